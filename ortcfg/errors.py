@@ -1,0 +1,117 @@
+"""Every error that ortcfg raises, and the problems that describe a bad profile."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+
+class Source(NamedTuple):
+    """Where a value was set: a file and line, or words such as "override x=1"."""
+
+    origin: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.origin if self.line is None else f"{self.origin}:{self.line}"
+
+
+class Problem(NamedTuple):
+    """One thing wrong with a profile."""
+
+    message: str
+    remedy: str
+    source: Source
+    key: str | None = None
+    value: Any = None
+    severity: Literal["error", "warning"] = "error"
+
+    @property
+    def file(self) -> str | None:
+        return None if self.source.line is None else self.source.origin
+
+    @property
+    def line(self) -> int | None:
+        return self.source.line
+
+    def __str__(self) -> str:
+        subject = f"{self.key}: " if self.key else ""
+        if self.key and self.value is not None:
+            subject = f"{self.key} = {self.value!r:.120}: "
+        return f"{self.source}: {subject}{self.message}. {self.remedy}"
+
+
+class OrtcfgError(Exception):
+    """The base of every error that ortcfg raises."""
+
+
+class ProfileError(OrtcfgError, ValueError):
+    """Settings are wrong, or cannot take effect here. `problems` lists every reason."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class UnknownOptionError(ProfileError, AttributeError):
+    """`SessionOptions` has no such attribute."""
+
+
+class ProfileNotFoundError(OrtcfgError, KeyError):
+    """No handler or file has this name."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would quote the sentence
+
+
+class ArgumentError(OrtcfgError, ValueError, TypeError):
+    """An argument of a function or a command is wrong."""
+
+
+class InputError(OrtcfgError, ValueError):
+    """The values or names given to `run` do not fit the model."""
+
+
+class FileError(OrtcfgError, OSError):
+    """A file cannot be read or written."""
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """A model or another named file does not exist."""
+
+
+class ExistingFileError(FileError, FileExistsError):
+    """Writing would replace a file, and that was not asked for."""
+
+
+class LibraryError(OrtcfgError, ImportError):
+    """ONNX Runtime, or a package that a feature needs, is missing or unusable."""
+
+
+class StateError(OrtcfgError, RuntimeError):
+    """The object cannot do this now: a session is closed, or was inherited through fork."""
+
+
+class OrtError(OrtcfgError, RuntimeError):
+    """ONNX Runtime reported a failure. `code` is its `OrtErrorCode`."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+
+    def __str__(self) -> str:
+        return str(self.args[1])
+
+
+class MeasurementError(OrtcfgError, RuntimeError):
+    """The baseline could not be measured, so nothing can be compared with it."""
+
+
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.7) -> str:
+    """A question that offers the nearest spelling, or nothing when none is near."""
+    from difflib import get_close_matches
+
+    by_lower_case = {name.lower(): name for name in known}
+    nearest = get_close_matches(word[:200].lower(), by_lower_case, n=1, cutoff=cutoff)
+    return f"Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""

@@ -1,0 +1,64 @@
+"""What a declaration of a setting says."""
+
+from enum import Enum
+from typing import Any, Literal, NamedTuple
+
+from ortcfg.settings.kinds import Choice, Kind
+
+OLDEST_RUNTIME = 20  # runtimes are named by their minor version: 20 is ONNX Runtime 1.20
+
+
+class Route(Enum):
+    """How a setting reaches ONNX Runtime."""
+
+    TYPED = "a typed session option"
+    ENTRY = "a session config entry"
+    RUN_TYPED = "a typed run option"
+    RUN_ENTRY = "a run config entry"
+    OWN = "ortcfg itself"
+    NOTE = "nothing: it is a note for readers"
+
+
+class Toggle(NamedTuple):
+    """A boolean that the C API sets with a pair of functions."""
+
+    on: str | None
+    off: str
+
+
+class Setting(NamedTuple):
+    key: str
+    kind: Kind
+    help: str
+    since: int = OLDEST_RUNTIME
+    numerics: Literal["no", "rounding", "yes"] = "no"
+    setter: str | Toggle | None = None
+    alias: str | None = None
+    # False where the optimized graph cannot depend on the value, so the cache ignores it.
+    shapes_graph: bool = True
+    # True where the value names a file that ONNX Runtime writes.
+    writes: bool = False
+
+    @property
+    def route(self) -> Route:
+        root = self.key.partition(".")[0]
+        if root == "run":
+            return Route.RUN_TYPED if self.setter else Route.RUN_ENTRY
+        if root in ("session", "optimization", "mlas", "ep", "unchecked"):
+            return Route.TYPED if self.setter else Route.ENTRY
+        return Route.NOTE if root in ("description", "tuned") else Route.OWN
+
+    @property
+    def attribute(self) -> str:
+        """The name of a typed option in the official Python API."""
+        return self.key.partition(".")[2]
+
+    def needs(self, value: Any) -> int:
+        """The first runtime that knows this setting with this value."""
+        by_value = self.kind.since if isinstance(self.kind, Choice) else {}
+        return by_value.get(value, self.since)
+
+
+def entry_name(key: str) -> str:
+    """The name under which ONNX Runtime knows a config entry."""
+    return key.removeprefix("unchecked.").removeprefix("run.")

@@ -1,0 +1,172 @@
+"""The `providers` list: the names that people use, and what each item may say."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ortcfg.errors import did_you_mean
+from ortcfg.settings.kinds import FLAG, PATH, VERBATIM, Integer, Invalid, Kind, Schema, Text
+
+SUFFIX = "ExecutionProvider"
+
+
+class KnownProvider(NamedTuple):
+    long_name: str
+    package: str
+    # What the C API's append-by-name call knows it as.
+    api_name: str | None = None
+    # Newer runtimes add options, so one that is missing here is only a warning.
+    options: str = ""
+
+
+KNOWN_PROVIDERS = {
+    "cpu": KnownProvider("CPUExecutionProvider", "onnxruntime"),
+    "cuda": KnownProvider(
+        "CUDAExecutionProvider",
+        "onnxruntime-gpu in place of onnxruntime, with CUDA and cuDNN",
+        options="""arena_extend_strategy cudnn_conv1d_pad_to_nc1d cudnn_conv_algo_search
+        cudnn_conv_use_max_workspace device_id do_copy_in_default_stream enable_cuda_graph
+        enable_skip_layer_norm_strict_mode fuse_conv_bias gpu_mem_limit prefer_nhwc sdpa_kernel
+        tunable_op_enable tunable_op_max_tuning_duration_ms tunable_op_tuning_enable
+        use_ep_level_unified_stream use_tf32""",
+    ),
+    "tensorrt": KnownProvider(
+        "TensorrtExecutionProvider",
+        "onnxruntime-gpu in place of onnxruntime, with CUDA, cuDNN and TensorRT",
+        options="""device_id trt_auxiliary_streams trt_bf16_enable trt_build_heuristics_enable
+        trt_builder_optimization_level trt_context_memory_sharing_enable trt_cuda_graph_enable
+        trt_detailed_build_log trt_dla_core trt_dla_enable trt_dump_ep_context_model
+        trt_dump_subgraphs trt_engine_cache_enable trt_engine_cache_path trt_engine_cache_prefix
+        trt_engine_decryption_enable trt_engine_decryption_lib_path trt_engine_hw_compatible
+        trt_ep_context_embed_mode trt_ep_context_file_path trt_extra_plugin_lib_paths
+        trt_force_sequential_engine_build trt_force_timing_cache trt_fp16_enable
+        trt_int8_calibration_table_name trt_int8_enable trt_int8_use_native_calibration_table
+        trt_layer_norm_fp32_fallback trt_load_user_initializer trt_max_partition_iterations
+        trt_max_workspace_size trt_min_subgraph_size trt_onnx_model_folder_path
+        trt_op_types_to_exclude trt_preview_features trt_profile_max_shapes trt_profile_min_shapes
+        trt_profile_opt_shapes trt_sparsity_enable trt_tactic_sources trt_timing_cache_enable
+        trt_timing_cache_path trt_weight_stripped_engine_enable""",
+    ),
+    "webgpu": KnownProvider(
+        "WebGpuExecutionProvider",
+        "onnxruntime-ep-webgpu",
+        "WebGPU",
+        options="""dawnBackendType defaultBufferCacheMode deviceId enableGraphCapture enableInt64
+        enablePIXCapture enableRobustness forceCpuNodeNames kvCacheQuantizationBits
+        maxNumPendingDispatches maxStorageBufferBindingSize multiRotaryCacheConcatOffset
+        powerPreference preferredLayout preserveDevice queryResolveBufferCacheMode
+        sessionBufferPoolGenerations storageBufferCacheMode uniformBufferCacheMode
+        validationMode""",
+    ),
+    "openvino": KnownProvider("OpenVINOExecutionProvider", "onnxruntime-ep-openvino", "OpenVINO"),
+    "qnn": KnownProvider("QNNExecutionProvider", "onnxruntime-qnn", "QNN"),
+    "dml": KnownProvider("DmlExecutionProvider", "onnxruntime-directml", "DML"),
+    "coreml": KnownProvider("CoreMLExecutionProvider", "onnxruntime on macOS", "CoreML"),
+    "migraphx": KnownProvider("MIGraphXExecutionProvider", "onnxruntime-migraphx", "MIGraphX"),
+    "azure": KnownProvider("AzureExecutionProvider", "onnxruntime", "AZURE"),
+    "xnnpack": KnownProvider("XnnpackExecutionProvider", "a runtime built with it", "XNNPACK"),
+    "vitisai": KnownProvider("VitisAIExecutionProvider", "a runtime built with it", "VitisAI"),
+    "snpe": KnownProvider("SNPEExecutionProvider", "a runtime built with it", "SNPE"),
+}
+_ALIASES = {"trt": "tensorrt", "directml": "dml"}
+_OPTION_NAME = Text("the name of an option", r"[\w.-]{1,100}")
+
+
+class Provider(NamedTuple):
+    name: str
+    options: tuple[tuple[str, Any], ...] = ()
+    optional: bool = False
+    library: str | None = None
+    device_index: int | None = None
+
+    @property
+    def long_name(self) -> str:
+        known = KNOWN_PROVIDERS.get(self.name)
+        return known.long_name if known else self.name
+
+    @property
+    def option_texts(self) -> dict[str, str]:
+        # OpenVINO alone wants its booleans as words.
+        words = self.name == "openvino"
+        return {
+            name: str(value).lower() if words and isinstance(value, bool) else VERBATIM.text(value)
+            for name, value in self.options
+        }
+
+    def __repr__(self) -> str:
+        return repr(PROVIDER.plain(self))
+
+
+# The keys of an item that are ortcfg's own, and never reach the provider.
+_OWN_KEYS: dict[str, Kind] = {"optional": FLAG, "library": PATH, "device_index": Integer(0, 255)}
+
+
+def short_name(name: str) -> str:
+    bare = name.lower().removesuffix(SUFFIX.lower())
+    return _ALIASES.get(bare, bare)
+
+
+class ProviderKind(Kind):
+    expected = "a provider's name, or a name with its options"
+
+    def parse(self, value: Any) -> Provider:
+        if isinstance(value, Provider):
+            value = self.plain(value)
+        name, options = self._split(value)
+        fields = {key: self._option(key, item) for key, item in options.items() if item is not None}
+        own = {key: fields.pop(key) for key in _OWN_KEYS if key in fields}
+        provider = Provider(short_name(name), tuple(fields.items()), **own)
+        if provider.name not in KNOWN_PROVIDERS and not provider.library:
+            nearest = did_you_mean(provider.name, KNOWN_PROVIDERS, cutoff=0.74)
+            if nearest:
+                raise Invalid("no such provider", nearest)
+        if provider.name == "cpu" and fields:
+            raise Invalid("the CPU provider has no options", "Use the session.* settings.")
+        return provider
+
+    def _split(self, value: Any) -> tuple[str, Mapping[str, Any]]:
+        if isinstance(value, Mapping):
+            if len(value) != 1:
+                raise self.invalid("Indent the options under the provider's name.")
+            [value] = value.items()
+        name, options = value if isinstance(value, tuple) and len(value) == 2 else (value, None)
+        if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z][\w-]{0,63}", name, re.ASCII)):
+            raise self.invalid("For a library, write NAME: {library: PATH}.")
+        if not isinstance(options, Mapping | None):
+            raise self.invalid(f"Write {name}: {{OPTION: VALUE}}.")
+        return name, options or {}
+
+    def _option(self, key: Any, value: Any) -> Any:
+        try:
+            return _OWN_KEYS.get(_OPTION_NAME.parse(key), VERBATIM).parse(value)
+        except Invalid as error:
+            raise Invalid(f"option {key}: {error.message}", error.remedy) from None
+
+    def plain(self, value: Provider) -> Any:
+        defaults = Provider._field_defaults
+        own = {
+            key: getattr(value, key)
+            for key in _OWN_KEYS
+            if getattr(value, key) is not defaults[key]
+        }
+        fields = dict(value.options) | own
+        return {value.name: fields} if fields else value.name
+
+    def text(self, value: Provider) -> str:
+        return value.name
+
+    def schema(self) -> Schema:
+        options = {
+            "type": ["object", "null"],
+            "properties": {key: kind.schema() for key, kind in _OWN_KEYS.items()},
+            "additionalProperties": VERBATIM.schema(),
+        }
+        return {
+            "type": ["string", "object"],
+            "examples": list(KNOWN_PROVIDERS),
+            "maxProperties": 1,
+            "additionalProperties": options,
+        }
+
+
+PROVIDER = ProviderKind()

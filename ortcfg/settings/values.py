@@ -1,0 +1,70 @@
+"""A checked set of settings, each with its source."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from ortcfg.errors import Problem, ProfileError, Source
+from ortcfg.settings.catalogue import CATALOGUE
+from ortcfg.settings.declaration import Route
+from ortcfg.settings.entries import Entry
+
+_IMPLIED = Source("ortcfg")
+
+
+class Settings(Mapping[str, Any]):
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.entries = {entry.key: entry for entry in entries}
+
+    def __getitem__(self, key: str) -> Any:
+        return self.entries[key].value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def keys_under(self, section: str) -> list[str]:
+        return [key for key in self if key.startswith(f"{section}.")]
+
+    def under(self, section: str) -> dict[str, Any]:
+        """The values in a section, by the rest of their keys."""
+        return {key[len(section) + 1 :]: self[key] for key in self.keys_under(section)}
+
+    def changed(self, changes: Mapping[str, Any]) -> "Settings":
+        """A copy with these already canonical values. None removes a key."""
+        entries = dict(self.entries)
+        for key, value in changes.items():
+            entries[key] = Entry(key, value, entries[key].source if key in self else _IMPLIED)
+        return Settings(entry for entry in entries.values() if entry.value is not None)
+
+    def routed(self, route: Route) -> dict[str, Any]:
+        return {key: value for key, value in self.items() if route_of(key) is route}
+
+    def plain(self) -> dict[str, Any]:
+        return {key: CATALOGUE[key].kind.plain(value) for key, value in self.items()}
+
+    def error(self, key: str, message: str, remedy: str) -> Problem:
+        plain = CATALOGUE[key].kind.plain(self[key])
+        return self.entries[key]._replace(value=plain).problem(message, remedy)
+
+    def warning(self, key: str, message: str, remedy: str) -> Problem:
+        return self.error(key, message, remedy)._replace(severity="warning")
+
+
+def route_of(key: str) -> Route:
+    return Route.RUN_ENTRY if key.startswith("unchecked.run.") else CATALOGUE[key].route
+
+
+def raise_errors(problems: Iterable[Problem]) -> None:
+    if errors := [problem for problem in problems if problem.severity == "error"]:
+        raise ProfileError(errors)
+
+
+def enforce(problems: Iterable[Problem]) -> None:
+    """Raise the errors. If there are none, log the warnings."""
+    found = list(problems)
+    raise_errors(found)
+    for warning in found:
+        logging.getLogger("ortcfg").warning("%s", warning)
