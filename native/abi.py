@@ -1,0 +1,79 @@
+"""Prove the function table against ONNX Runtime's real headers.
+
+Usage: python -m native.abi PREFIX...    where each PREFIX has onnxruntime-cpp installed
+"""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ortcfg.core.table import CONSTANTS, ENUM_TYPES, FUNCTIONS, Function
+from ortcfg.settings.catalogue import CATALOGUE
+
+
+def find_header(prefix: Path) -> Path:
+    return next(prefix.glob("include/**/onnxruntime_c_api.h"))
+
+
+def api_version(header: Path) -> int:
+    return int(re.findall(r"#define ORT_API_VERSION (\d+)", header.read_text("utf-8"))[0])
+
+
+def _claims(header: Path, functions: Iterable[Function]) -> Iterator[tuple[str, str]]:
+    version, source = api_version(header), header.read_text("utf-8")
+    for function in functions:
+        name, offset = function.name, f"{function.slot} * sizeof(void*)"
+        if function.since > version:
+            yield f"sizeof(OrtApi) <= {offset}", f"first version of {name}"
+        else:
+            yield f"offsetof(OrtApi, {name}) == {offset}", f"slot of {name}"
+            matches = f"_Generic(((OrtApi*)0)->{name}, {function.pointer()}: 1, default: 0)"
+            yield matches, f"signature of {name}"
+    for name in ENUM_TYPES:
+        if name in source:
+            yield f"sizeof({name}) == sizeof(int)", f"size of {name}"
+    for name, value in CONSTANTS.items():
+        yield f"{name} == {value}", f"value of {name}"
+    yield "offsetof(OrtApiBase, GetVersionString) == sizeof(void*)", "layout of OrtApiBase"
+
+
+def mismatches(header: Path, functions: Iterable[Function] = FUNCTIONS) -> str:
+    """The compiler's complaints about the table. There are none when it is right."""
+    lines = [f'_Static_assert({claim}, "{label}");' for claim, label in _claims(header, functions)]
+    program = "\n".join(["#include <stddef.h>", f"#include <{header.name}>", *lines])
+    compiler = [os.environ.get("CC", "cc"), "-std=c11", "-fsyntax-only", "-xc", "-"]
+    result = subprocess.run(
+        [*compiler, f"-I{header.parent}"], input=program, text=True, capture_output=True
+    )
+    return result.stderr if result.returncode else ""
+
+
+def header_keys(header: Path) -> set[str]:
+    """The config keys that the headers beside this one declare, as a profile writes them."""
+    keys = set()
+    for kind, prefix in (("session", ""), ("run", "run.")):
+        text = header.with_name(f"onnxruntime_{kind}_options_config_keys.h").read_text("utf-8")
+        keys |= {prefix + key for key in re.findall(r'const k\w+ =\s*"([^"]+)";', text)}
+    return keys
+
+
+def main(prefixes: list[str]) -> int:
+    failures = 0
+    for header in map(find_header, map(Path, prefixes)):
+        version, keys = api_version(header), header_keys(header)
+        errors = mismatches(header)
+        for key in sorted(keys):
+            if CATALOGUE.find(key) and CATALOGUE[key].since > version:
+                errors += f"{key} is older than the catalogue says\n"
+        print(f"1.{version}: {errors or f'all {len(FUNCTIONS)} functions match'}")
+        lacking = sorted(key for key in keys if not CATALOGUE.find(key))
+        print(f"1.{version}: keys that the catalogue lacks: {', '.join(lacking) or 'none'}")
+        failures += bool(errors)
+    return 1 if failures or not prefixes else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

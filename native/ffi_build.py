@@ -1,0 +1,11 @@
+"""Builds ortcfg.core._ffi, so that no C is parsed at import."""
+
+import runpy
+
+from cffi import FFI
+
+_shared = runpy.run_path("native/declarations.py")
+
+builder = FFI()
+builder.cdef(_shared["declarations"]() + _shared["EXPORTS"])
+builder.set_source("ortcfg.core._ffi", None)

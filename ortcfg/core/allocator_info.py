@@ -1,0 +1,39 @@
+"""The process's description of CPU memory."""
+
+from ortcfg.core.library import address, never_release, runtime, text
+from ortcfg.core.table import CONSTANTS
+from ortcfg.locks import Once
+
+_ALLOCATOR_TYPES = {
+    CONSTANTS["OrtDeviceAllocator"]: "device",
+    CONSTANTS["OrtArenaAllocator"]: "arena",
+}
+_MEMORY_TYPES = {CONSTANTS["OrtMemTypeCPU"]: "cpu", CONSTANTS["OrtMemTypeDefault"]: "default"}
+
+
+class AllocatorInfo:
+    """The `OrtMemoryInfo` that describes every input tensor. It is never released."""
+
+    def __init__(self) -> None:
+        ort = runtime()
+        info = ort.own(
+            "CreateCpuMemoryInfo", CONSTANTS["OrtDeviceAllocator"], CONSTANTS["OrtMemTypeCPU"]
+        )
+        self.name = text(ort.get("MemoryInfoGetName", info))
+        self.allocator_type = _ALLOCATOR_TYPES[ort.get("MemoryInfoGetType", info)]
+        self.memory_type = _MEMORY_TYPES[ort.get("MemoryInfoGetMemType", info)]
+        self.address = address(never_release(info))
+
+    def __repr__(self) -> str:
+        return (
+            f"AllocatorInfo(name={self.name!r}, allocator_type={self.allocator_type!r}, "
+            f"memory_type={self.memory_type!r})"
+        )
+
+
+_info: Once[AllocatorInfo] = Once()
+
+
+def cpu_allocator_info() -> AllocatorInfo:
+    """The process's CPU `OrtMemoryInfo`, made at first use."""
+    return _info.get(AllocatorInfo)

@@ -1,0 +1,152 @@
+"""Finding and loading the runtime, and the one gate that every call passes."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from ortcfg.core import _run
+from ortcfg.core._ffi import ffi
+from ortcfg.core.table import FUNCTIONS, STATUS
+from ortcfg.errors import LibraryError, OrtError
+from ortcfg.locks import Once
+from ortcfg.settings.declaration import OLDEST_RUNTIME
+
+Pointer = Any  # a cffi object
+
+_FILE_PATTERNS = {"win32": "onnxruntime.dll", "darwin": "libonnxruntime.*dylib"}
+_FUNCTIONS = {function.name: function for function in FUNCTIONS}
+
+
+def find_library() -> Path:
+    """The C library, found without importing `onnxruntime`: that is a second copy of it."""
+    if named := os.environ.get("ORTCFG_LIBRARY"):
+        if not os.path.isfile(named):
+            raise LibraryError(f"ORTCFG_LIBRARY names '{named}', which is not a file.")
+        return Path(named).absolute()
+    package = find_spec("onnxruntime")
+    pattern = _FILE_PATTERNS.get(sys.platform, "libonnxruntime.so*")
+    folders = package and package.submodule_search_locations
+    found = [path for folder in folders or () for path in Path(folder, "capi").glob(pattern)]
+    if not found:
+        raise LibraryError(
+            f"The ONNX Runtime library was not found. Install onnxruntime 1.{OLDEST_RUNTIME} "
+            "or later, or name the library's file in ORTCFG_LIBRARY."
+        )
+    if len({path.resolve() for path in found if re.search(r"\d+\.\d+", path.name)}) > 1:
+        raise LibraryError(
+            f"'{found[0].parent}' holds several versions of the library. Uninstall every "
+            "onnxruntime package and install one, or name one file in ORTCFG_LIBRARY."
+        )
+    return found[0]
+
+
+class Runtime:
+    """The loaded library."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self.exports = ffi.dlopen(os.fspath(path))
+            base = self.exports.OrtGetApiBase()
+        except (OSError, AttributeError) as error:
+            raise LibraryError(f"'{path}' is not a usable ONNX Runtime library: {error}") from None
+        self.version = text(base.GetVersionString())
+        release = re.match(r"1\.(\d+)", self.version)
+        self.minor = int(release[1]) if release else 0
+        if self.minor < OLDEST_RUNTIME:
+            raise LibraryError(
+                f"'{path}' is ONNX Runtime {self.version}, and ortcfg needs "
+                f"1.{OLDEST_RUNTIME} or a later 1.x."
+            )
+        slots = base.GetApi(OLDEST_RUNTIME)  # every version gets the same, whole array
+        self.api = ffi.new("OrtcfgApi*")
+        for function in FUNCTIONS:
+            if function.since <= self.minor:
+                ffi.cast("void**", ffi.addressof(self.api, function.name))[0] = slots[function.slot]
+        self.allocator = self.get("GetAllocatorWithDefaultOptions")
+
+    def check(self, status: Pointer) -> None:
+        """Raise, and release, a status that is not success. The C run path passes an address."""
+        if status:
+            status = ffi.cast(STATUS, status)
+            code, message = self.api.GetErrorCode(status), text(self.api.GetErrorMessage(status))
+            self.api.ReleaseStatus(status)
+            raise OrtError(code, message.strip())
+
+    def call(self, name: str, *arguments: Any) -> Any:
+        """Call a function of the table. Text is encoded as its parameter wants."""
+        function = _FUNCTIONS[name]
+        if function.since > self.minor:
+            raise LibraryError(
+                f"This needs ONNX Runtime 1.{function.since} or later, and {self.version} is installed."
+            )
+        pointer = getattr(self.api, name)
+        result = pointer(*map(_native, arguments, ffi.typeof(pointer).args))
+        return self.check(result) if function.returns == STATUS else result
+
+    def get(self, name: str, *arguments: Any) -> Any:
+        """Call a function whose last parameter is its result."""
+        result = ffi.new(ffi.typeof(getattr(self.api, name)).args[-1])
+        self.call(name, *arguments, result)
+        return result[0]
+
+    def get_array(self, name: str, *arguments: Any) -> tuple[Pointer, int]:
+        """Call a function whose last two parameters are an array and its length."""
+        array, length = map(ffi.new, ffi.typeof(getattr(self.api, name)).args[-2:])
+        self.call(name, *arguments, array, length)
+        return array[0], length[0]
+
+    def own(self, name: str, *arguments: Any) -> Pointer:
+        """Like `get`, for a new object. It is released when the last reference goes."""
+        pointer = self.get(name, *arguments)
+        kind = ffi.typeof(pointer).item.cname.rpartition("Ort")[2].removesuffix("V2")
+        return ffi.gc(pointer, getattr(self.api, f"Release{kind}"))
+
+    def take_text(self, pointer: Pointer) -> str:
+        """Text that the default allocator holds, which is then freed."""
+        taken = text(pointer)
+        self.call("AllocatorFree", self.allocator, pointer)
+        return taken
+
+
+def _native(argument: Any, parameter: Any) -> Any:
+    if not isinstance(argument, str) or parameter.item.cname == "wchar_t":  # a path on Windows
+        return argument
+    return argument.encode("utf-8", "surrogateescape")
+
+
+def text(pointer: Pointer) -> str:
+    return str(ffi.string(pointer).decode("utf-8", "surrogateescape")) if pointer else ""
+
+
+def texts(items: Iterable[str]) -> list[Pointer]:
+    """An argument for `const char* const*`. The list keeps its strings alive."""
+    return [ffi.new("char[]", item.encode("utf-8", "surrogateescape")) for item in items]
+
+
+def address(pointer: Pointer) -> int:
+    return int(ffi.cast("uintptr_t", pointer))
+
+
+def never_release(pointer: Pointer) -> Pointer:
+    ffi.gc(pointer, None)
+    return pointer
+
+
+_runtime: Once[Runtime] = Once()
+
+
+def runtime() -> Runtime:
+    return _runtime.value or _runtime.get(_load)
+
+
+def _load() -> Runtime:
+    loaded = Runtime(find_library())
+    # Threads and arrays outlive the interpreter's modules, so neither the library nor the
+    # table may go when those do.
+    _run.keep_forever(loaded)
+    return loaded

@@ -1,0 +1,74 @@
+"""Checked settings to native session and run options."""
+
+import os
+
+from ortcfg.core._ffi import ffi
+from ortcfg.core.environment import environment_for
+from ortcfg.core.library import runtime, text
+from ortcfg.core.providers import append_providers
+from ortcfg.errors import OrtError, ProfileError
+from ortcfg.settings.catalogue import CATALOGUE
+from ortcfg.settings.declaration import Route, Toggle, entry_name
+from ortcfg.settings.diagnostics import PROFILE_PREFIX, PROFILING
+from ortcfg.settings.kinds import MAX_TEXT_BYTES
+from ortcfg.settings.memory import SHARED_ARENA
+from ortcfg.settings.rules import uses_shared_arena, uses_shared_pool
+from ortcfg.settings.threads import OWN_POOL
+from ortcfg.settings.values import Settings, route_of
+
+_OFFICIAL_PROFILE_PREFIX = "onnxruntime_profile_"
+
+
+class NativeOptions:
+    """An `OrtSessionOptions` and an `OrtRunOptions`, from settings whose threads are counted."""
+
+    def __init__(self, settings: Settings) -> None:
+        # Without an environment there is no logger, and a setter that warns aborts the process.
+        self.environment = environment_for(settings)
+        self.session = runtime().own("CreateSessionOptions")
+        self.run = runtime().own("CreateRunOptions")
+        settings = _with_implied(settings)
+        for key in settings:
+            try:
+                self._apply(key, settings)
+            except OrtError as error:
+                remedy = "Change the value, or remove the key."
+                raise ProfileError(
+                    [settings.error(key, f"ORT refused it: {error}", remedy)]
+                ) from None
+        self.providers = append_providers(self.session, self.environment, settings)
+
+    def config_entry(self, name: str) -> str:
+        """Read an entry back from the runtime."""
+        value, size = ffi.new("char[]", MAX_TEXT_BYTES + 1), ffi.new("size_t*", MAX_TEXT_BYTES + 1)
+        runtime().call("GetSessionConfigEntry", self.session, name, value, size)
+        return text(value)
+
+    def _apply(self, key: str, settings: Settings) -> None:
+        ort, setting, value = runtime(), CATALOGUE[key], settings[key]
+        route = route_of(key)
+        if key == PROFILING and value:
+            prefix = settings.get(PROFILE_PREFIX, _OFFICIAL_PROFILE_PREFIX)
+            ort.call("EnableProfiling", self.session, prefix)
+        elif isinstance(setting.setter, Toggle):
+            if function := setting.setter.on if value else setting.setter.off:
+                ort.call(function, self.session)
+        elif route in (Route.TYPED, Route.RUN_TYPED) and key != PROFILE_PREFIX:
+            target = self.session if route is Route.TYPED else self.run
+            ort.call(str(setting.setter), target, setting.kind.native(value))
+        elif route is Route.ENTRY:
+            ort.call(
+                "AddSessionConfigEntry", self.session, entry_name(key), setting.kind.text(value)
+            )
+        elif route is Route.RUN_ENTRY:
+            ort.call("AddRunConfigEntry", self.run, entry_name(key), setting.kind.text(value))
+        elif key.startswith("free_dimensions."):
+            ort.call("AddFreeDimensionOverrideByName", self.session, key.partition(".")[2], value)
+        elif key == "custom_ops_libraries":
+            for library in value:
+                ort.call("RegisterCustomOpsLibrary_V2", self.session, os.path.abspath(library))
+
+
+def _with_implied(settings: Settings) -> Settings:
+    implied = {OWN_POOL: False} if uses_shared_pool(settings) else {}
+    return settings.changed(implied | ({SHARED_ARENA: True} if uses_shared_arena(settings) else {}))

@@ -1,0 +1,127 @@
+"""Adding execution providers to native options. None is ever dropped in silence."""
+
+import logging
+import os
+from importlib import import_module
+from importlib.util import find_spec
+
+from ortcfg.core.environment import Environment
+from ortcfg.core.library import Pointer, address, runtime, text, texts
+from ortcfg.errors import LibraryError, OrtError, ProfileError
+from ortcfg.locks import Lock
+from ortcfg.settings.memory import ARENA
+from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider
+from ortcfg.settings.values import Settings
+
+CPU = KNOWN_PROVIDERS["cpu"].long_name
+PLUGIN_PREFIX = "onnxruntime_ep_"
+
+_WITH_OPTION_OBJECTS = {"cuda": "CUDA", "tensorrt": "TensorRT"}
+_DEVICE_TYPES = ("CPU", "GPU", "NPU")
+
+_plugin_devices: dict[str, list[Pointer]] = {}
+_registering = Lock()
+
+
+def built_in_providers() -> list[str]:
+    names, count = runtime().get_array("GetAvailableProviders")
+    found = [text(names[index]) for index in range(count)]
+    runtime().call("ReleaseAvailableProviders", names, count)
+    return found
+
+
+def append_providers(options: Pointer, environment: Environment, settings: Settings) -> list[str]:
+    """Add the profile's providers, and return the names of those that the session will have."""
+    providers = settings.get("providers", ())
+    appended = []
+    for provider in providers:
+        try:
+            if provider.name != "cpu":
+                appended.append(_append(options, environment, provider))
+            elif provider is not providers[-1]:  # as the last one, the runtime adds it itself
+                append_cpu = runtime().exports.OrtSessionOptionsAppendExecutionProvider_CPU
+                runtime().check(append_cpu(options, settings.get(ARENA, True)))
+                appended.append(CPU)
+        except (OrtError, LibraryError) as error:
+            report_unavailable(provider, str(error), settings)
+    return appended if CPU in appended else [*appended, CPU]
+
+
+def report_unavailable(provider: Provider, reason: str, settings: Settings) -> None:
+    """Raise, unless the profile marks this provider optional."""
+    message = f"the provider {provider.name} is not available: {reason.rstrip('.')}"
+    if provider.optional:
+        logging.getLogger("ortcfg").warning("Going on without an optional provider; %s.", message)
+        return
+    known = KNOWN_PROVIDERS.get(provider.name)
+    package = known.package if known else f"onnxruntime-ep-{provider.name}"
+    needed = "Check the library and its device" if provider.library else f"It needs {package}"
+    remedy = f"{needed}. To go on without it, write {provider.name}: {{optional: true}}."
+    raise ProfileError([settings.error("providers", message, remedy)])
+
+
+def _append(options: Pointer, environment: Environment, provider: Provider) -> str:
+    ort, values = runtime(), provider.option_texts
+    pairs = texts(values), texts(values.values()), len(values)
+    if provider.library or provider.long_name not in built_in_providers():
+        device = plugin_device(environment, provider)
+        append = "SessionOptionsAppendExecutionProvider_V2"
+        ort.call(append, options, environment._handle, [device], 1, *pairs)
+        return text(ort.call("EpDevice_EpName", device))
+    if provider.device_index is not None:
+        raise LibraryError("device_index is for plugins; a built-in provider has its own option")
+    if kind := _WITH_OPTION_OBJECTS.get(provider.name):
+        native = ort.own(f"Create{kind}ProviderOptions")
+        ort.call(f"Update{kind}ProviderOptions", native, *pairs)
+        ort.call(f"SessionOptionsAppendExecutionProvider_{kind}_V2", options, native)
+    else:
+        name = KNOWN_PROVIDERS[provider.name].api_name
+        ort.call("SessionOptionsAppendExecutionProvider", options, name, *pairs)
+    return provider.long_name
+
+
+def plugin_library(provider: Provider) -> str:
+    if provider.library:
+        return os.path.realpath(provider.library)
+    module = PLUGIN_PREFIX + provider.name.replace("-", "_")
+    if not find_spec(module):
+        raise LibraryError("this runtime does not have it, and no plugin supplies it")
+    try:
+        return os.path.realpath(import_module(module).get_library_path())
+    except Exception as error:
+        raise LibraryError(f"the package {module} is broken: {error}") from error
+
+
+def plugin_device(environment: Environment, provider: Provider) -> Pointer:
+    library, index = plugin_library(provider), provider.device_index or 0
+    with _registering:
+        if library not in _plugin_devices:
+            before = set(map(address, _devices(environment)))
+            name = f"{provider.name}.{len(_plugin_devices)}"
+            runtime().call("RegisterExecutionProviderLibrary", environment._handle, name, library)
+            _plugin_devices[library] = [
+                d for d in _devices(environment) if address(d) not in before
+            ]
+    devices = _plugin_devices[library]
+    if index >= len(devices):
+        raise LibraryError(f"its plugin has loaded, but offers {len(devices)} device(s)")
+    return devices[index]
+
+
+def _devices(environment: Environment) -> list[Pointer]:
+    devices, count = runtime().get_array("GetEpDevices", environment._handle)
+    return [devices[index] for index in range(count)]
+
+
+def describe_devices(environment: Environment) -> list[dict[str, str]]:
+    ort, described = runtime(), []
+    for device in _devices(environment):
+        hardware = ort.call("EpDevice_Device", device)
+        described.append(
+            {
+                "provider": text(ort.call("EpDevice_EpName", device)),
+                "type": _DEVICE_TYPES[ort.call("HardwareDevice_Type", hardware)],
+                "vendor": text(ort.call("HardwareDevice_Vendor", hardware)),
+            }
+        )
+    return described

@@ -1,0 +1,1 @@
+"""What this machine, and this process's share of it, can give."""

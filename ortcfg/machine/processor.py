@@ -1,0 +1,40 @@
+"""What kind of processor this is. Optimized graphs and packed weights depend on it."""
+
+import itertools
+import platform
+import sys
+from functools import cache
+from importlib import import_module
+
+
+def is_x86() -> bool:
+    return platform.machine().lower() in ("x86_64", "amd64", "i386", "i686", "x86")
+
+
+@cache
+def _kernel_view() -> dict[str, str]:
+    if sys.platform != "linux":
+        return {"model name": platform.processor()}
+    with open("/proc/cpuinfo", encoding="utf-8") as file:
+        first_cpu = (line.partition(":") for line in itertools.takewhile(str.strip, file))
+        return {name.strip(): value.strip() for name, _, value in first_cpu}
+
+
+def _usable_features() -> list[str]:
+    # NumPy asks the processor itself, as ORT does, so it also sees through an emulator.
+    features = import_module("numpy._core._multiarray_umath").__cpu_features__
+    return [name for name, present in features.items() if present]
+
+
+def name() -> str:
+    return _kernel_view().get("model name") or platform.machine()
+
+
+def features() -> list[str]:
+    listed = _kernel_view().get("flags") or _kernel_view().get("Features", "")
+    return [platform.machine(), name(), *_usable_features(), *sorted(listed.split())]
+
+
+def block_layout() -> str:
+    """Names the channel blocking that level `all` bakes into convolution weights."""
+    return "AVX-512" if "AVX512F" in _usable_features() else f"plain {platform.machine().lower()}"
