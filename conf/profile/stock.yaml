@@ -1,0 +1,1 @@
+description: Sets nothing. The baseline, with all the costs of ONNX Runtime's own defaults.

@@ -1,0 +1,86 @@
+"""Named, checked and measured configurations for ONNX Runtime sessions.
+
+The names in `__all__` are the public surface. Every module but `registry` is private.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from ortcfg import registry
+from ortcfg.errors import (
+    ArgumentError,
+    FileError,
+    InputError,
+    LibraryError,
+    MeasurementError,
+    OrtcfgError,
+    OrtError,
+    ProfileError,
+    ProfileNotFoundError,
+    StateError,
+)
+from ortcfg.loading import load_profile, register_profiles
+from ortcfg.options import SessionOptions
+from ortcfg.profile import Profile
+from ortcfg.version import __version__
+
+if _TYPE_CHECKING:
+    from ortcfg.core.allocator_info import cpu_allocator_info
+    from ortcfg.interop.official import onnxruntime_kwargs, onnxruntime_options
+    from ortcfg.measure.bench import bench
+    from ortcfg.measure.results import BenchResult
+    from ortcfg.measure.tune import TuneResult, tune
+    from ortcfg.opening import environment
+    from ortcfg.session import Session
+
+__all__ = [
+    "ArgumentError",
+    "BenchResult",
+    "FileError",
+    "InputError",
+    "LibraryError",
+    "MeasurementError",
+    "OrtError",
+    "OrtcfgError",
+    "Profile",
+    "ProfileError",
+    "ProfileNotFoundError",
+    "Session",
+    "SessionOptions",
+    "StateError",
+    "TuneResult",
+    "__version__",
+    "bench",
+    "cpu_allocator_info",
+    "environment",
+    "load_profile",
+    "onnxruntime_kwargs",
+    "onnxruntime_options",
+    "register_profiles",
+    "registry",
+    "tune",
+]
+
+# Imported at first use, so that `import ortcfg` loads neither NumPy nor a runtime.
+_LAZY = {
+    "BenchResult": "measure.results",
+    "Session": "session",
+    "TuneResult": "measure.tune",
+    "bench": "measure.bench",
+    "cpu_allocator_info": "core.allocator_info",
+    "environment": "opening",
+    "onnxruntime_kwargs": "interop.official",
+    "onnxruntime_options": "interop.official",
+    "tune": "measure.tune",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'ortcfg' has no attribute '{name}'")
+    globals()[name] = getattr(_import_module(f"ortcfg.{_LAZY[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

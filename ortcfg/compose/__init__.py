@@ -1,0 +1,1 @@
+"""From YAML files and overrides to entries. The only code that imports Hydra and OmegaConf."""

@@ -1,0 +1,73 @@
+"""Names for handlers. A handler is any callable that changes the `SessionOptions` it is given."""
+
+import logging
+from collections.abc import Callable
+
+from ortcfg.errors import ArgumentError, ProfileNotFoundError
+from ortcfg.options import SessionOptions
+
+__all__ = ["apply", "create", "names", "register", "register_default", "reset"]
+
+Handler = Callable[[SessionOptions], object]
+
+# The default is kept under None. Every access is one atomic dict operation, so no lock is
+# needed, and none is held while a handler runs.
+_handlers: dict[str | None, Handler] = {}
+
+
+def register(name: str, handler: Handler) -> None:
+    """Give a handler a name, in place of any that had it."""
+    if not isinstance(name, str) or not name.strip():
+        raise ArgumentError(f"A handler's name must be text that is not blank, not {name!r}.")
+    _handlers[name] = _callable(handler)
+
+
+def register_default(handler: Handler) -> None:
+    """Set the handler that runs when no name is given."""
+    _handlers[None] = _callable(handler)
+
+
+def create(name: str | None = None, fallback: bool = True) -> SessionOptions:
+    """New options, changed by the named handler."""
+    return apply(SessionOptions(), name, fallback)
+
+
+def apply(
+    options: SessionOptions, name: str | None = None, fallback: bool = True
+) -> SessionOptions:
+    """Change `options` by the named handler, and return them.
+
+    An unknown name gets the default handler and a warning or, without `fallback`, an error.
+    """
+    if options is None or not isinstance(name, str | None):
+        raise ArgumentError("apply takes options and the name of a handler.")
+    handler = _find(name)
+    if handler is None and name and name.strip():
+        if not fallback:
+            raise ProfileNotFoundError(f"Configuration not found for '{name}'")
+        logging.getLogger("ortcfg").warning(
+            "Configuration not found for '%s'; using the default", name
+        )
+        handler = _find(None)
+    if handler is not None:
+        handler(options)
+    return options
+
+
+def names() -> list[str]:
+    return sorted(name for name in _handlers.copy() if name is not None)
+
+
+def reset() -> None:
+    """Forget the default and every name."""
+    _handlers.clear()
+
+
+def _find(name: str | None) -> Handler | None:
+    return _handlers.get(name if name and name.strip() else None)
+
+
+def _callable(handler: Handler) -> Handler:
+    if not callable(handler):
+        raise ArgumentError(f"A handler must be callable, and {handler!r:.80} is not.")
+    return handler
