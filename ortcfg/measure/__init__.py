@@ -1,0 +1,1 @@
+"""Measuring profiles in fresh processes, and searching for the best one."""
