@@ -82,7 +82,8 @@ class Runtime:
         function = _FUNCTIONS[name]
         if function.since > self.minor:
             raise LibraryError(
-                f"This needs ONNX Runtime 1.{function.since} or later, and {self.version} is installed."
+                f"This needs ONNX Runtime 1.{function.since} or later, "
+                f"and {self.version} is installed."
             )
         pointer = getattr(self.api, name)
         result = pointer(*map(_native, arguments, ffi.typeof(pointer).args))

@@ -9,14 +9,12 @@ from ortcfg.core.providers import append_providers
 from ortcfg.errors import OrtError, ProfileError
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route, Toggle, entry_name
-from ortcfg.settings.diagnostics import PROFILE_PREFIX, PROFILING
+from ortcfg.settings.diagnostics import DEFAULT_PROFILE_PREFIX, PROFILE_PREFIX, PROFILING
 from ortcfg.settings.kinds import MAX_TEXT_BYTES
 from ortcfg.settings.memory import SHARED_ARENA
 from ortcfg.settings.rules import uses_shared_arena, uses_shared_pool
 from ortcfg.settings.threads import OWN_POOL
 from ortcfg.settings.values import Settings, route_of
-
-_OFFICIAL_PROFILE_PREFIX = "onnxruntime_profile_"
 
 
 class NativeOptions:
@@ -48,7 +46,7 @@ class NativeOptions:
         ort, setting, value = runtime(), CATALOGUE[key], settings[key]
         route = route_of(key)
         if key == PROFILING and value:
-            prefix = settings.get(PROFILE_PREFIX, _OFFICIAL_PROFILE_PREFIX)
+            prefix = settings.get(PROFILE_PREFIX, DEFAULT_PROFILE_PREFIX)
             ort.call("EnableProfiling", self.session, prefix)
         elif isinstance(setting.setter, Toggle):
             if function := setting.setter.on if value else setting.setter.off:

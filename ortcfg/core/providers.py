@@ -87,7 +87,7 @@ def plugin_library(provider: Provider) -> str:
     if not find_spec(module):
         raise LibraryError("this runtime does not have it, and no plugin supplies it")
     try:
-        return os.path.realpath(import_module(module).get_library_path())
+        return os.path.realpath(str(import_module(module).get_library_path()))
     except Exception as error:
         raise LibraryError(f"the package {module} is broken: {error}") from error
 

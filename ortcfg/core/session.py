@@ -17,7 +17,7 @@ from ortcfg.locks import after_fork
 from ortcfg.model import Model
 from ortcfg.settings.graph import DENORMALS
 from ortcfg.settings.rules import uses_shared_pool
-from ortcfg.settings.threads import INTRA_THREADS
+from ortcfg.settings.threads import EXECUTION_MODE, INTRA_THREADS
 from ortcfg.settings.values import Settings
 
 _CLOSED = "The session is closed."
@@ -53,7 +53,7 @@ class NativeSession:
         )
         self._survives_fork = (
             settings.get(INTRA_THREADS) == 1
-            and settings.get("session.execution_mode") != "parallel"
+            and settings.get(EXECUTION_MODE) != "parallel"
             and not uses_shared_pool(settings)
             and self.providers == [CPU]
         )

@@ -31,7 +31,7 @@ class Signature:
 
     @property
     def inputs(self) -> tuple[tuple[str, int, bool], ...]:
-        """For C: each input's name, its element type if it is a tensor, and whether it is needed."""
+        """For C: each input's name, its element type if it is a tensor, and if it is needed."""
         numbers = {f"tensor({name})": number for number, name in enumerate(ELEMENT_TYPES)}
         required = set(self._required)
         return tuple((n, numbers.get(type_, 0), n in required) for n, type_ in self._types.items())

@@ -1,0 +1,1 @@
+"""One profile in other tools: the official Python API, and their configuration files."""

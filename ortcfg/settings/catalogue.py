@@ -67,6 +67,9 @@ class Catalogue:
             raise KeyError(key)
         return setting
 
+    def covers(self, key: str) -> bool:
+        return key in self.sections or self.find(key) is not None
+
     def is_leaf(self, key: str) -> bool:
         """Whether a mapping under this key is its value, and not more keys."""
         return self.canonical(key) in self.settings

@@ -8,6 +8,7 @@ SEVERITY = Integer(-1, 4, words={name: number for number, name in enumerate(LOG_
 
 PROFILING = "session.enable_profiling"
 PROFILE_PREFIX = "session.profile_file_prefix"
+DEFAULT_PROFILE_PREFIX = "onnxruntime_profile_"  # as in the official API
 MEMORY_STATS = "session.collect_node_memory_stats_to_file"
 
 _DECLARED = (

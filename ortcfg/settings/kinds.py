@@ -125,7 +125,7 @@ class Size(Integer):
         if not match:
             return super()._read(written.removesuffix("b"))
         base = 1024 if match[3] else 1000
-        return int(round(float(match[1]) * base ** ("kmgt".index(match[2]) + 1)))
+        return round(float(match[1]) * math.pow(base, "kmgt".index(match[2]) + 1))
 
 
 class Number(Kind):

@@ -4,6 +4,7 @@ from ortcfg.settings.declaration import Setting, Toggle
 from ortcfg.settings.kinds import FLAG, Text
 
 ARENA = "session.enable_cpu_mem_arena"
+MEMORY_PATTERN = "session.enable_mem_pattern"
 SHARED_ARENA = "session.use_env_allocators"
 
 SETTINGS = (
@@ -15,7 +16,7 @@ SETTINGS = (
         shapes_graph=False,
     ),
     Setting(
-        "session.enable_mem_pattern",
+        MEMORY_PATTERN,
         FLAG,
         "Plans one block of memory for each input shape, from an earlier run.",
         setter=Toggle("EnableMemPattern", "DisableMemPattern"),

@@ -8,11 +8,17 @@ from ortcfg.errors import Problem, did_you_mean
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.diagnostics import MEMORY_STATS, PROFILE_PREFIX, PROFILING
 from ortcfg.settings.graph import DENORMALS, LEVEL
-from ortcfg.settings.memory import ARENA, SHARED_ARENA
+from ortcfg.settings.memory import ARENA, MEMORY_PATTERN, SHARED_ARENA
 from ortcfg.settings.model_files import SAVE_PREPACKED, SAVED_MODEL, SAVED_WEIGHTS
 from ortcfg.settings.providers import KNOWN_PROVIDERS
 from ortcfg.settings.run import SHRINKAGE
-from ortcfg.settings.threads import AFFINITIES, INTER_THREADS, INTRA_THREADS, OWN_POOL
+from ortcfg.settings.threads import (
+    AFFINITIES,
+    EXECUTION_MODE,
+    INTER_THREADS,
+    INTRA_THREADS,
+    OWN_POOL,
+)
 from ortcfg.settings.values import Settings
 
 
@@ -63,7 +69,7 @@ _IDLE = (
     ),
     _Idle(
         (INTER_THREADS, "session.inter_op."),
-        lambda s: s.get("session.execution_mode") != "parallel",
+        lambda s: s.get(EXECUTION_MODE) != "parallel",
         "in sequential mode",
         "Set session.execution_mode to parallel",
     ),
@@ -80,8 +86,8 @@ _IDLE = (
         "Set session.inter_op.allow_spinning to true",
     ),
     _Idle(
-        ("session.enable_mem_pattern",),
-        lambda s: s.get("session.execution_mode") == "parallel",
+        (MEMORY_PATTERN,),
+        lambda s: s.get(EXECUTION_MODE) == "parallel",
         "in parallel mode",
         "Set session.execution_mode to sequential",
     ),

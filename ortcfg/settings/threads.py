@@ -8,6 +8,7 @@ from ortcfg.settings.kinds import FLAG, THREADS, Choice, Integer, ListOf, Text
 
 INTRA_THREADS = "session.intra_op_num_threads"
 INTER_THREADS = "session.inter_op_num_threads"
+EXECUTION_MODE = "session.execution_mode"
 AFFINITIES = "session.intra_op_thread_affinities"
 OWN_POOL = "session.use_per_session_threads"
 
@@ -102,7 +103,7 @@ _DECLARED = (
 SETTINGS = (
     *(setting._replace(shapes_graph=False) for setting in _DECLARED),
     Setting(
-        "session.execution_mode",
+        EXECUTION_MODE,
         Choice(
             "sequential",
             "parallel",
