@@ -17,6 +17,7 @@ from ortcfg.settings.values import Settings, raise_errors
 ProfileLike = str | Sequence[str] | Mapping[str, Any] | SessionOptions | registry.Handler | None
 
 DEFAULT = "default"
+BASELINE = "stock"
 
 
 def load_profile(
@@ -62,7 +63,8 @@ def register_profiles(config_dir: StrPath | None = None) -> list[str]:
 
     If any is wrong, none is registered. Returns the names.
     """
-    profiles, problems = {}, []
+    profiles = {}
+    problems: list[Problem] = []
     for name in ProfileFiles.at(config_dir).names():
         try:
             profiles[name] = load_profile(name, config_dir=config_dir)

@@ -1,5 +1,6 @@
 """A model as its caller gave it, and the few facts that must be read from its bytes."""
 
+import hashlib
 import mmap
 import os
 import re
@@ -35,7 +36,7 @@ class Model(NamedTuple):
         return cls(Path(model).absolute())
 
     def __str__(self) -> str:
-        return f"'{self.source}'" if self.path else "given as bytes"
+        return f"'{self.path}'" if self.path else "given as bytes"
 
     @property
     def path(self) -> Path | None:
@@ -52,6 +53,10 @@ class Model(NamedTuple):
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped,
         ):
             yield mapped
+
+    def sha256(self) -> str:
+        with self.content() as content:
+            return hashlib.sha256(content).hexdigest()
 
     def is_ort_format(self) -> bool:
         with self.content() as content:

@@ -31,7 +31,7 @@ class SessionOptions:
     def __getattr__(self, name: str) -> Any:
         key = self._key_of(name)
         value = self._settings.get(key)
-        return automatic_counts(self._settings)[key].count if value == AUTO else value
+        return automatic_counts(self._settings)[key].number if value == AUTO else value
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "_settings":
@@ -82,3 +82,11 @@ class SessionOptions:
             remedy = did_you_mean(name, _ATTRIBUTES) or f"It has {', '.join(_ATTRIBUTES)}."
             raise UnknownOptionError([Entry(name, None, _CODE).problem("no such option", remedy)])
         return _ATTRIBUTES[name]
+
+
+def quiet_options(settings: Settings) -> SessionOptions:
+    """For a caller that reports a failed run itself, so that the runtime need not log it too."""
+    options = SessionOptions()
+    asked_for_logs = any(key.endswith(("log_severity_level", "log_level")) for key in settings)
+    options._settings = settings.changed({} if asked_for_logs else {"run.log_severity_level": 4})
+    return options

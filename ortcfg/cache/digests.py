@@ -30,10 +30,10 @@ def remembered(cache: CacheFolder, path: Path, fact: str, compute: Callable[[], 
 
 
 def digest(cache: CacheFolder, path: Path) -> str:
-    return remembered(cache, path, "sha256", lambda: sha256(path))
+    return remembered(cache, path, "sha256", lambda: _sha256(path))
 
 
-def sha256(path: Path) -> str:
+def _sha256(path: Path) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

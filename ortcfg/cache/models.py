@@ -1,6 +1,5 @@
 """Opening a model through the cache of optimized graphs."""
 
-import hashlib
 import logging
 import os
 from contextlib import closing
@@ -104,7 +103,7 @@ class _CachedModel:
 
     def _model_digests(self) -> list[str]:
         if isinstance(source := self.model.source, bytes):
-            own, names = hashlib.sha256(source).hexdigest(), self.model.weight_file_names()
+            own, names = self.model.sha256(), self.model.weight_file_names()
         else:
             own = digest(self.cache, source)
             names = remembered(self.cache, source, "weight files", self.model.weight_file_names)

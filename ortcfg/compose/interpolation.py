@@ -42,7 +42,7 @@ def resolve(entries: dict[str, Entry]) -> tuple[list[Entry], list[Problem]]:
         message = f"more than the limit of {MAX_INTERPOLATIONS} interpolations"
         raise ProfileError([pending[0].problem(message, "Write more values out.")])
     done = {key: entry for key, entry in entries.items() if entry not in pending}
-    tree = OmegaConf.create(nested({key: _PLACEHOLDER for key in entries} | _values(done)))
+    tree = OmegaConf.create(nested(dict.fromkeys(entries, _PLACEHOLDER) | _values(done)))
     problems: list[Problem] = []
     for _ in range(MAX_DEPTH):
         waiting, pending = pending, []

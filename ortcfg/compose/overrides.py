@@ -30,7 +30,8 @@ class Overrides(NamedTuple):
 
 
 def read_overrides(lines: Iterable[str], catalogue: Catalogue) -> Overrides:
-    profiles, entries = None, []
+    profiles: list[str] | None = None
+    entries = []
     for line in lines:
         key, value, source = _read(line, catalogue)
         if key == GROUP:
@@ -40,6 +41,10 @@ def read_overrides(lines: Iterable[str], catalogue: Catalogue) -> Overrides:
         else:
             entries += flatten(key, value, source, catalogue)
     return Overrides(profiles, entries)
+
+
+def is_for_hydra(line: str) -> bool:
+    return line.lstrip("+~").startswith(("hydra.", "hydra/"))
 
 
 def quoted_if_needed(line: str) -> str:

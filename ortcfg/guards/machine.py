@@ -9,7 +9,13 @@ from ortcfg.machine.processor import is_x86
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.graph import DENORMALS
 from ortcfg.settings.rules import uses_shared_pool
-from ortcfg.settings.threads import AFFINITIES, INTER_THREADS, INTRA_THREADS, cpus_of
+from ortcfg.settings.threads import (
+    AFFINITIES,
+    EXECUTION_MODE,
+    INTER_THREADS,
+    INTRA_THREADS,
+    cpus_of,
+)
 from ortcfg.settings.values import Settings
 
 _CONFIG_FROM_MODEL = "ORT_LOAD_CONFIG_FROM_MODEL"
@@ -42,16 +48,16 @@ def _threads(settings: Settings) -> Iterator[Problem]:
             AFFINITIES, message, f"The allowed ids, counted from 1, are {allowed}."
         )
 
-    parallel = settings.get("session.execution_mode") == "parallel"
+    parallel = settings.get(EXECUTION_MODE) == "parallel"
     own = [] if uses_shared_pool(settings) else [INTRA_THREADS, *[INTER_THREADS] * parallel]
     if (unset := [key for key in own if key not in settings]) and is_confined():
         message = "not set, so ORT sizes its pool for the host and not for this process's share"
-        remedy = f"Set it to auto, which is {auto_threads().count} here."
+        remedy = f"Set it to auto, which is {auto_threads().number} here."
         yield Problem(message, remedy, Source("ortcfg"), unset[0], severity="warning")
 
     shared = [key for key in settings.keys_under("env.thread_pool") if key.endswith("_threads")]
     workers = {key: settings[key] - 1 for key in own + shared if settings.get(key, 1) > 1}
-    if workers and (room := room_for_threads()) and sum(workers.values()) > room.count:
-        message = f"{room.reason} leaves room for only {max(room.count, 0)} more threads"
+    if workers and (room := room_for_threads()) and sum(workers.values()) > room.number:
+        message = f"{room.reason} leaves room for only {max(room.number, 0)} more threads"
         key = max(workers, key=workers.__getitem__)
         yield settings.error(key, message, "Ask for fewer, or raise the limit.")

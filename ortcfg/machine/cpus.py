@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ortcfg.errors import Source
+from ortcfg.machine import processor
 from ortcfg.machine.cgroups import ROOT, cpu_quota, read_words, spare_tasks
 from ortcfg.settings.entries import Entry, check_entry
 from ortcfg.settings.kinds import AUTO, MAX_THREADS
@@ -25,7 +26,7 @@ _MALLOC_ARENA = 64 * 2**20  # glibc reserves this for each new thread, up to 8 f
 
 
 class ThreadCount(NamedTuple):
-    count: int
+    number: int
     reason: str
 
 
@@ -33,6 +34,10 @@ def allowed_cpus() -> set[int]:
     if sys.platform == "linux":
         return os.sched_getaffinity(0)
     return set(range(os.cpu_count() or 1))
+
+
+def this_cpu() -> str:
+    return f"{processor.name()}, {len(allowed_cpus())} CPUs"
 
 
 def physical_cores(cpus: Iterable[int], root: Path = ROOT) -> int:
@@ -76,7 +81,7 @@ def automatic_counts(settings: Settings, workers: int = 1) -> dict[str, ThreadCo
 
 def with_thread_counts(settings: Settings, workers: int = 1) -> Settings:
     counts = automatic_counts(settings, workers)
-    return settings.changed({key: threads.count for key, threads in counts.items()})
+    return settings.changed({key: threads.number for key, threads in counts.items()})
 
 
 def room_for_threads() -> ThreadCount | None:

@@ -1,4 +1,4 @@
-"""Inputs from the user's files, and comparing outputs."""
+"""Inputs from .npz files, and outputs to them. Nothing is ever pickled."""
 
 import os
 import zipfile
@@ -10,12 +10,10 @@ from typing import Any
 import numpy as np
 
 from ortcfg.errors import ArgumentError, FileError
-from ortcfg.files import StrPath, file_errors
+from ortcfg.files import StrPath, atomic_write, file_errors
 
 Feed = dict[str, Any]
 InputsLike = StrPath | Mapping[str, Any] | Sequence[Mapping[str, Any]]
-
-WHOLLY_DIFFERENT = 1.0
 
 
 def read_feeds(inputs: InputsLike) -> list[Feed]:
@@ -44,30 +42,33 @@ def _read_npz(path: Path) -> Feed:
             raise FileError(f"Cannot read the inputs '{path}': {reason}. {remedy}") from None
 
 
-def difference(outputs: Any, reference: Any) -> float:
-    """The largest error in any output, relative to that output's largest value, and at most 1."""
-    return max(_differences(outputs, reference), default=0.0)
+def flat_arrays(runs: list[dict[str, Any]]) -> dict[str, np.ndarray]:
+    """The outputs of one run by their names, or of several as `0/NAME`, `1/NAME` and so on."""
+    return dict(
+        pair
+        for index, outputs in enumerate(runs)
+        for name, value in outputs.items()
+        for pair in _arrays(f"{index}/{name}" if len(runs) > 1 else name, value)
+    )
 
 
-def _differences(value: Any, reference: Any) -> Iterator[float]:
-    if isinstance(reference, list) and isinstance(value, list) and len(value) == len(reference):
-        for pair in zip(value, reference, strict=True):
-            yield from _differences(*pair)
-    elif isinstance(reference, dict) and isinstance(value, dict) and list(value) == list(reference):
-        yield _array_difference(np.array([*value.values()]), np.array([*reference.values()]))
-    elif isinstance(reference, np.ndarray) and isinstance(value, np.ndarray):
-        yield _array_difference(value, reference)
-    elif value is not reference:
-        yield WHOLLY_DIFFERENT
+def _arrays(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
+    if isinstance(value, np.ndarray):
+        yield name, value.astype(str) if value.dtype == object else value
+    elif isinstance(value, dict):
+        yield f"{name}/keys", np.array(list(value))
+        yield f"{name}/values", np.array(list(value.values()))
+    elif value and all(isinstance(row, dict) and list(row) == list(value[0]) for row in value):
+        yield f"{name}/keys", np.array(list(value[0]))  # a classifier's probabilities
+        yield f"{name}/values", np.array([list(row.values()) for row in value])
+    else:
+        for index, item in enumerate(value or ()):
+            yield from _arrays(f"{name}/{index}", item)
 
 
-def _array_difference(value: np.ndarray, reference: np.ndarray) -> float:
-    if reference.dtype.kind != "f" or value.shape != reference.shape:
-        return 0.0 if np.array_equal(value, reference) else WHOLLY_DIFFERENT
-    finite = np.isfinite(reference)
-    special_agree = np.array_equal(value[~finite], reference[~finite], equal_nan=True)
-    if not special_agree or not np.isfinite(value[finite]).all():
-        return WHOLLY_DIFFERENT
-    error = float(np.abs(value[finite].astype(float) - reference[finite]).max(initial=0))
-    scale = float(np.abs(reference[finite]).max(initial=0))
-    return error / max(scale, error) if error else 0.0
+def write_arrays(path: StrPath, arrays: Mapping[str, np.ndarray], overwrite: bool) -> None:
+    # numpy.savez takes names as keywords, so it cannot write an output called "file".
+    with atomic_write(path, overwrite) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)

@@ -8,8 +8,8 @@ from ortcfg.errors import ArgumentError
 from ortcfg.files import StrPath
 from ortcfg.loading import ProfileLike, settings_of
 from ortcfg.measure.arguments import BENCH, checked
+from ortcfg.measure.arrays import InputsLike
 from ortcfg.measure.experiment import Experiment, deadline_of
-from ortcfg.measure.inputs import InputsLike
 from ortcfg.measure.lab import Candidate, Lab, OutOfTime, Progress
 from ortcfg.measure.processes import host_lock
 from ortcfg.measure.results import BenchResult

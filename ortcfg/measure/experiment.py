@@ -1,17 +1,15 @@
 """One model, its inputs and a workload: what `bench` and `tune` both sample."""
 
-import hashlib
 import math
 import time
 from collections.abc import Sequence
 from typing import Any
 
-from ortcfg.cache.digests import sha256
 from ortcfg.core.library import runtime
 from ortcfg.errors import ArgumentError, MeasurementError
-from ortcfg.machine import processor
-from ortcfg.machine.cpus import allowed_cpus
-from ortcfg.measure.inputs import InputsLike, difference, read_feeds
+from ortcfg.machine.cpus import this_cpu
+from ortcfg.measure.arrays import InputsLike, read_feeds
+from ortcfg.measure.difference import difference
 from ortcfg.measure.lab import Candidate, Lab, OutOfTime
 from ortcfg.measure.metrics import Sample, Workload
 from ortcfg.measure.processes import WorkerTimeout, in_fresh_process
@@ -104,12 +102,9 @@ class Experiment:
             self.differences[candidate.name] = found
 
     def result(self, lab: Lab, candidates: Sequence[Candidate], interrupted: bool) -> BenchResult:
-        source = self.model.source
         return BenchResult(
             model=str(self.model.path or "(bytes)"),
-            model_sha256=hashlib.sha256(source).hexdigest()
-            if isinstance(source, bytes)
-            else sha256(source),
+            model_sha256=self.model.sha256(),
             runtime=runtime().version,
             cpu=this_cpu(),
             workload=self.workload._asdict(),
@@ -128,7 +123,3 @@ class Experiment:
                 for candidate in candidates
             ],
         )
-
-
-def this_cpu() -> str:
-    return f"{processor.name()}, {len(allowed_cpus())} CPUs"

@@ -9,7 +9,7 @@ import numpy as np
 
 from ortcfg.description import NodeArg, numpy_name, split_type
 from ortcfg.errors import ArgumentError, InputError, OrtError, did_you_mean
-from ortcfg.measure.inputs import Feed
+from ortcfg.measure.arrays import Feed
 from ortcfg.session import Session
 
 MAX_ELEMENTS = 2**29

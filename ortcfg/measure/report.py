@@ -23,8 +23,8 @@ def render(result: BenchResult) -> str:
         plots="".join(f"<div><h2>{title}</h2>{svg}</div>" for title, svg in plots(result).items()),
         table="".join(f"<tr>{row}</tr>" for row in table),
         settings="".join(
-            f"<details><summary>{escape(profile.name)}</summary>"
-            f"<pre>{escape(json.dumps(profile.settings, indent=2, ensure_ascii=False))}</pre></details>"
+            f"<details><summary>{escape(profile.name)}</summary><pre>"
+            f"{escape(json.dumps(profile.settings, indent=2, ensure_ascii=False))}</pre></details>"
             for profile in result.profiles
         ),
     )

@@ -110,9 +110,7 @@ class BenchResult:
                 )
                 for profile in data["profiles"]
             ]
-            return cls(
-                **{field.name: data[field.name] for field in fields(cls)} | {"profiles": profiles}
-            )
+            return cls(**{f.name: (data | {"profiles": profiles})[f.name] for f in fields(cls)})
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise FileError(f"'{path}' is not a result file of ortcfg: {error!r}.") from None
 

@@ -135,7 +135,7 @@ class Search:
         return _sign(self.goal.metric) * fmean(log_ratios(*samples, self.goal.metric) or [0])
 
     def _wins(self, candidate: Candidate, rival: Candidate, after: int, *confidence: float) -> bool:
-        """Within the limits, and surely better: at the objective, or at a limit the rival breaks."""
+        """Within the limits, and surely better at the objective or a limit the rival breaks."""
         ours, theirs = self.lab.since(after, candidate), self.lab.since(after, rival)
         if not (ours and theirs and self._is_sound(candidate)) or self.goal.broken_limits(ours):
             return False

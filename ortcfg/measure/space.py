@@ -12,7 +12,7 @@ from ortcfg.machine.processor import is_x86
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.entries import Entry, check_entry, flatten
 from ortcfg.settings.graph import DENORMALS, LEVEL
-from ortcfg.settings.memory import ARENA
+from ortcfg.settings.memory import ARENA, MEMORY_PATTERN
 from ortcfg.settings.process import POOL_THREADS
 from ortcfg.settings.providers import KNOWN_PROVIDERS
 from ortcfg.settings.rules import conflicts
@@ -75,9 +75,9 @@ def _offered(baseline: Settings, metric: str, arguments: Settings) -> dict[str, 
         """The opposite of what the baseline has, given what ORT does without the key."""
         return {key: [not baseline.get(key, usual)]}
 
-    cores = auto_threads(baseline.get("env.workers", 1)).count
+    cores = auto_threads(baseline.get("env.workers", 1)).number
     fewer = sorted({1, cores // 4, cores // 2} - {0, cores})
-    threads = {
+    threads: dict[str, list[Any]] = {
         "providers": [[name, "cpu"] for name in _accelerators()],
         INTRA_THREADS: [*fewer, "auto"],
         **turned("session.force_spinning_stop", False),
@@ -87,11 +87,11 @@ def _offered(baseline: Settings, metric: str, arguments: Settings) -> dict[str, 
     memory = {
         **turned("cache.enabled", False),
         **turned("session.disable_prepacking", False),
-        **turned("session.enable_mem_pattern", True),
+        **turned(MEMORY_PATTERN, True),
         **turned(ARENA, True),
         SHRINKAGE: ["cpu:0"] if metric in _ABOUT_MEMORY else [],
     }
-    graph = {
+    graph: dict[str, list[Any]] = {
         LEVEL: ["all", "extended"] if LEVEL in baseline else ["extended"],
         "session.dynamic_block_base": [4],
     }

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,11 +10,11 @@ import numpy as np
 import psutil
 
 from ortcfg.core.library import runtime
-from ortcfg.measure.inputs import Feed
+from ortcfg.measure.arrays import Feed
 from ortcfg.measure.metrics import Workload
 from ortcfg.measure.workload import drive
 from ortcfg.model import Model
-from ortcfg.options import SessionOptions
+from ortcfg.options import quiet_options
 from ortcfg.session import Session
 from ortcfg.settings.values import Settings
 
@@ -23,9 +24,7 @@ _MIB = 2**20
 
 
 def _open(model: Model, settings: Settings) -> Session:
-    options = SessionOptions()
-    options._settings = settings
-    return Session(model.source, options)
+    return Session(model.source, quiet_options(settings))
 
 
 class Probed(NamedTuple):
@@ -35,7 +34,8 @@ class Probed(NamedTuple):
     outputs: list[list[Any]]
 
 
-class Probe(NamedTuple):
+@dataclass
+class Probe:
     """Find inputs that work, and the outputs that every profile should give for them."""
 
     model: Model
@@ -63,7 +63,8 @@ class Measured(NamedTuple):
     outputs: list[list[Any]] | None
 
 
-class Measure(NamedTuple):
+@dataclass
+class Measure:
     model: Model
     settings: Settings
     feeds: list[Feed]

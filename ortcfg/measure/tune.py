@@ -10,9 +10,9 @@ from ortcfg.errors import MeasurementError
 from ortcfg.files import StrPath
 from ortcfg.loading import ProfileLike
 from ortcfg.measure.arguments import TUNE, checked
+from ortcfg.measure.arrays import InputsLike
 from ortcfg.measure.bench import candidates_of
 from ortcfg.measure.experiment import Experiment, deadline_of
-from ortcfg.measure.inputs import InputsLike
 from ortcfg.measure.lab import Lab, Progress
 from ortcfg.measure.metrics import METRICS, OBJECTIVES, Workload
 from ortcfg.measure.processes import host_lock

@@ -22,7 +22,8 @@ def drive(
     """Make the calls in turn, for about this long, and at least `fewest` of them."""
     fewest = max(fewest, len(calls), workload.concurrency)
     paced_total = max(fewest, math.ceil(seconds * workload.rate)) if workload.rate else math.inf
-    tickets, latencies = itertools.count(), []
+    tickets = itertools.count()
+    latencies: list[float] = []
 
     def caller() -> None:
         for ticket in tickets:

@@ -1,0 +1,81 @@
+"""The form with no verb: apply a profile and, given a model, run it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ortcfg.cli.outcome import Cell, Outcome, Table, shown
+from ortcfg.cli.outputs import may_overwrite, require_free
+from ortcfg.cli.request import Request
+from ortcfg.errors import ArgumentError
+from ortcfg.guards.model import source_files
+from ortcfg.machine.cpus import automatic_counts
+from ortcfg.measure.arrays import flat_arrays, read_feeds, write_arrays
+from ortcfg.measure.generate import run_generated
+from ortcfg.model import Model
+from ortcfg.opening import open_options
+from ortcfg.options import quiet_options
+from ortcfg.profile import Profile
+from ortcfg.session import Session
+from ortcfg.settings.diagnostics import PROFILING
+
+
+def apply(request: Request) -> Outcome:
+    request.refuse_without("model", "inputs", "output", "shapes", "seed")
+    profile = request.profile()
+    automatic = automatic_counts(profile._settings)
+    data = {
+        "profile": profile.name,
+        "settings": profile._settings.plain(),
+        "sources": {key: profile.source(key) for key in profile},
+        "threads": {key: threads._asdict() for key, threads in automatic.items()},
+    }
+    rows: list[list[Cell]] = []
+    for key, value in profile._settings.plain().items():
+        text = shown(value)
+        if key in automatic:
+            text = "{} = {}: {}".format(text, *automatic[key])
+        rows.append([key, text, (profile.source(key), "quiet")])
+    view = [
+        Table(("setting", "value", "set by"), rows) if rows else f"{profile.name} sets nothing."
+    ]
+    if "model" not in request.arguments:
+        return Outcome(data | {"providers": open_options(profile._settings).providers}, view)
+    ran = _run_model(request, profile)
+    return Outcome(data | ran.data, [*view, "", *ran.view])
+
+
+def _run_model(request: Request, profile: Profile) -> Outcome:
+    arguments, model = request.arguments, Model.of(request.arguments["model"])
+    if "inputs" in arguments and arguments.under("shapes"):
+        raise ArgumentError("shapes sizes generated inputs, so it cannot go with inputs.")
+    require_free(request, source_files(model, profile._settings) if "output" in arguments else ())
+    feeds = read_feeds(arguments["inputs"]) if "inputs" in arguments else None
+    data: dict[str, Any] = {}
+    with Session(model.source, quiet_options(profile._settings)) as session:
+        if feeds is None:
+            made = run_generated(session, arguments.under("shapes"), arguments.get("seed", 0))
+            results, data["assumed_shapes"] = [made.outputs], made.assumed
+        else:
+            results = [session.run(None, feed) for feed in feeds]
+        names, data["providers"] = (
+            [node.name for node in session.get_outputs()],
+            session.get_providers(),
+        )
+        if profile.get(PROFILING):
+            data["trace"] = session.end_profiling()
+    named = [dict(zip(names, outputs, strict=True)) for outputs in results]
+    arrays = flat_arrays(named)
+    if "output" in arguments:
+        write_arrays(arguments["output"], arrays, may_overwrite(request))
+        data["output"] = arguments["output"]
+    data["outputs"] = {
+        n: {"dtype": str(a.dtype), "shape": list(a.shape)} for n, a in arrays.items()
+    }
+    rows = [[name, str(array.dtype), shown(array.shape)] for name, array in arrays.items()]
+    return Outcome(data, [Table(("output", "dtype", "shape"), rows), *_remarks(data)])
+
+
+def _remarks(data: dict[str, Any]) -> Iterator[str]:
+    yield from (f"Assumed shapes.{n}={size}." for n, size in data.get("assumed_shapes", {}).items())
+    yield f"Ran on {', '.join(data['providers'])}."
+    yield from (f"Wrote {data[key]}." for key in ("trace", "output") if key in data)

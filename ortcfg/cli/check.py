@@ -1,0 +1,80 @@
+"""`check`: every problem at once."""
+
+from collections import Counter
+from typing import Any
+
+from ortcfg.cli.outcome import Outcome
+from ortcfg.cli.request import Request
+from ortcfg.errors import ArgumentError, Problem, ProfileError
+from ortcfg.loading import DEFAULT, inspect_profile, unique
+from ortcfg.model import Model
+from ortcfg.profile_files import SUFFIXES, names_in
+
+
+def check(request: Request) -> Outcome:
+    arguments = request.arguments
+    request.refuse_without("against", "allow_loss", "section")
+    request.refuse_without("model", "shapes")
+    model = Model.of(arguments["model"]) if "model" in arguments else None
+    if model and arguments.get("depth") == "files":
+        raise ArgumentError("model= needs the runtime, so it cannot go with depth=files.")
+    if "against" in arguments and not request.names:
+        raise ArgumentError("against= compares one profile with the file: add +profile=NAME.")
+    selections, subject = _selections(request)
+    # A file for another machine, or a folder of profiles for every kind of them.
+    elsewhere = not model and (
+        "against" in arguments or (len(selections) > 1 and not request.files.user)
+    )
+    depth = arguments.get("depth", "files" if elsewhere else "runtime")
+    problems = unique(p for names in selections for p in _problems(request, names, depth, model))
+    if arguments.get("strict"):
+        problems = [problem._replace(severity="error") for problem in problems]
+    counts = Counter(problem.severity for problem in problems)
+    depth = "model" if model else depth
+    summary = (
+        f"Checked {subject} at depth {depth}: "
+        f"{counts['error']} error(s), {counts['warning']} warning(s)."
+    )
+    data = {
+        "ok": not counts["error"],
+        "depth": depth,
+        "profiles": ["+".join(names) for names in selections],
+        "problems": list(map(_data, problems)),
+    }
+    messages = [f"{problem.severity}: {problem}" for problem in problems]
+    return Outcome(data, [summary], messages, int(not data["ok"]))
+
+
+def _selections(request: Request) -> tuple[list[list[str]], str]:
+    folder = request.files.user
+    if request.names or (not folder and (request.overrides or "model" in request.arguments)):
+        return [request.names or [DEFAULT]], "+".join(request.names or [DEFAULT])
+    if not folder:
+        return [[name] for name in request.files.names()], "only the shipped profiles"
+    if not (names := names_in(folder)):
+        raise ArgumentError(f"Nothing to check: '{folder}' holds no {' or '.join(SUFFIXES)} file.")
+    return [[name] for name in names], f"{len(names)} profile(s) in {folder}"
+
+
+def _problems(request: Request, names: list[str], depth: str, model: Model | None) -> list[Problem]:
+    arguments = request.arguments
+    try:
+        profile, problems = inspect_profile(request.files, names, request.overrides)
+    except ProfileError as error:
+        return list(error.problems)
+    if depth == "runtime":
+        from ortcfg.checking import runtime_problems, stale_tuning
+
+        problems += runtime_problems(profile, model, problems)
+        problems += stale_tuning(profile, model, arguments.under("shapes")) if model else ()
+    if "against" in arguments:
+        from ortcfg.interop.exchange import drift
+
+        lossy, section = arguments.get("allow_loss", False), arguments.get("section")
+        problems += drift(profile._settings, arguments["against"], lossy, section)
+    return problems
+
+
+def _data(problem: Problem) -> dict[str, Any]:
+    place = {"source": str(problem.source), "file": problem.file, "line": problem.line}
+    return problem._asdict() | place

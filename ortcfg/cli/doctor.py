@@ -1,0 +1,99 @@
+"""`doctor`: what ONNX Runtime will find in this process."""
+
+import os
+import platform
+import re
+from importlib import metadata
+from typing import Any
+
+from ortcfg.cache.folder import CacheFolder
+from ortcfg.cli.outcome import Outcome, Table
+from ortcfg.cli.request import Request
+from ortcfg.core.environment import TELEMETRY_SWITCH, telemetry_is_forbidden
+from ortcfg.core.library import runtime
+from ortcfg.core.providers import built_in_providers, describe_devices, plugin_device
+from ortcfg.errors import LibraryError, OrtcfgError
+from ortcfg.guards.machine import machine_problems
+from ortcfg.machine import processor
+from ortcfg.machine.cgroups import cpu_quota
+from ortcfg.machine.cpus import allowed_cpus, auto_threads
+from ortcfg.opening import environment
+from ortcfg.settings.providers import Provider
+from ortcfg.settings.threads import INTRA_THREADS
+from ortcfg.settings.values import Settings
+from ortcfg.version import __version__
+
+_VARIABLES = r"ORT_|ORTCFG_|MLAS_|VK_ICD_FILENAMES$|(CUDA_VISIBLE_DEVICES|OMP_NUM_THREADS)$"
+_PLUGIN = "onnxruntime-ep-"
+_FIRST_WITH_DEVICES = 22
+
+
+def doctor(request: Request) -> Outcome:
+    installed = _distributions()
+    runtimes = [name for name, owns_package in installed.items() if owns_package]
+    threads = auto_threads()
+    facts: dict[str, Any] = {
+        "ortcfg": __version__,
+        "python": platform.python_version(),
+        "distributions": [f"{name} {metadata.version(name)}" for name in installed],
+        "cpu": processor.name(),
+        "usable_cpus": sorted(allowed_cpus()),
+        "cpu_quota": cpu_quota(),
+        "auto_threads": threads._asdict(),
+        "variables": {n: v for n, v in sorted(os.environ.items()) if re.match(_VARIABLES, n)},
+        "telemetry": f"off everywhere, by {TELEMETRY_SWITCH}"
+        if telemetry_is_forbidden()
+        else f"off in ortcfg without env.telemetry; for other code, set {TELEMETRY_SWITCH}=1",
+        "cache": str(CacheFolder.at().path),
+    }
+    problems, warnings = [], []
+    if len(runtimes) > 1:
+        problems.append(
+            f"{' and '.join(runtimes)} clash: they overwrite each other's files. "
+            "Uninstall all of them, and install one."
+        )
+    if "OMP_NUM_THREADS" in os.environ:
+        warnings.append("ONNX Runtime does not read OMP_NUM_THREADS. Use ORT_INTRA_OP_NUM_THREADS.")
+    try:
+        facts = {"library": str(runtime().path), "version": runtime().version} | facts
+        facts["providers"] = built_in_providers()
+        warnings += _load_plugins([n.removeprefix(_PLUGIN) for n in installed if _PLUGIN in n])
+        listed = runtime().minor >= _FIRST_WITH_DEVICES
+        facts["devices"] = describe_devices(environment()) if listed else []
+        any_profile = Settings().changed({INTRA_THREADS: 1})
+        problems += map(str, machine_problems(any_profile, runtime().version))
+    except LibraryError as error:
+        problems.append(str(error))
+    rows = [[name.replace("_", " "), _words(name, fact)] for name, fact in facts.items()]
+    data = facts | {"problems": problems, "warnings": warnings}
+    return Outcome(data, [Table(None, rows)], [*warnings, *problems], int(bool(problems)))
+
+
+def _distributions() -> dict[str, bool]:
+    """Those named after the runtime, and whether each installs the `onnxruntime` package."""
+    found = {}
+    for distribution in metadata.distributions(name=None):
+        name = (distribution.name or "").lower().replace("_", "-")
+        if name.startswith(("onnxruntime", "ort-nightly")):
+            found[name] = any(file.parts[0] == "onnxruntime" for file in distribution.files or ())
+    return dict(sorted(found.items()))
+
+
+def _load_plugins(names: list[str]) -> list[str]:
+    failures = []
+    for name in names:
+        try:
+            plugin_device(environment(), Provider(name))
+        except OrtcfgError as error:
+            failures.append(f"The provider {name} is not available: {error}")
+    return failures
+
+
+def _words(name: str, fact: Any) -> str:
+    if name == "auto_threads":
+        return "{number}: {reason}".format(**fact)
+    if name == "devices":
+        fact = ["{provider} ({type}, {vendor})".format(**device) for device in fact]
+    if isinstance(fact, dict):
+        fact = [f"{variable}={value}" for variable, value in fact.items()]
+    return (", ".join(map(str, fact)) if isinstance(fact, list) else str(fact or "")) or "none"

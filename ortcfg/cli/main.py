@@ -1,0 +1,76 @@
+"""From the words of a command to an exit status."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ortcfg.cli.outcome import INTERRUPTED
+from ortcfg.cli.usage import help_for
+from ortcfg.cli.verbs import APPLY, VERBS
+from ortcfg.errors import ArgumentError, OrtcfgError, did_you_mean
+from ortcfg.version import __version__
+
+
+class _Flags(argparse.ArgumentParser):
+    """Hydra's flags. Its own parser fails on Python 3.14."""
+
+    def __init__(self) -> None:
+        super().__init__("ortcfg", add_help=False, allow_abbrev=False)
+        self.add_argument("words", nargs="*")
+        self.add_argument("--config-dir", "-cd")
+        self.add_argument("--cfg", "-c", choices=("job", "hydra", "all"))
+        self.add_argument("--package", "-p")
+        for names in (["--resolve"], ["--multirun", "-m"], ["--help", "-h"], ["--version"]):
+            self.add_argument(*names, action="store_true")
+
+    def error(self, message: str) -> NoReturn:
+        raise ArgumentError(f"{message}. See ortcfg --help.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be Unicode
+    try:
+        return _dispatch(_Flags().parse_intermixed_args(argv))
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        return 1
+    except Exception as error:
+        if os.environ.get("HYDRA_FULL_ERROR") == "1":
+            raise
+        unexpected = f"{error!r}\nSet HYDRA_FULL_ERROR=1 for the traceback."
+        print(f"ortcfg: {error if isinstance(error, OrtcfgError) else unexpected}", file=sys.stderr)
+        return 1
+
+
+def _dispatch(flags: argparse.Namespace) -> int:
+    lines = [word for word in flags.words if "=" in word or word.startswith("~")]
+    bare = [word for word in flags.words if word not in lines]
+    verb = VERBS[bare.pop(0)] if bare and bare[0] in VERBS else APPLY
+    word = bare.pop(0) if bare and verb.word else None
+    if flags.help or flags.version:
+        print(help_for(verb) if flags.help else f"ortcfg {__version__}")
+        return 0
+    if bare:
+        hint = did_you_mean(bare[0], VERBS) or "Write KEY=VALUE, or see ortcfg --help."
+        raise ArgumentError(f"'{bare[0]}' is neither a verb nor an override. {hint}")
+    if (flags.resolve or flags.package) and not flags.cfg:
+        raise ArgumentError("--resolve and --package go with --cfg.")
+
+    from ortcfg.cli import launch, terminal
+    from ortcfg.cli.request import Command
+
+    command = Command(verb, word, flags.config_dir)
+    if flags.cfg:
+        outcome = launch.show_config(command, lines, flags.cfg, flags.resolve, flags.package)
+    elif flags.multirun or "hydra.mode=MULTIRUN" in lines:
+        outcome = launch.run_sweep(command, lines)
+    else:
+        outcome = launch.run_once(command, lines)
+    terminal.show(outcome, launch.wants_json(command, lines))
+    return outcome.status

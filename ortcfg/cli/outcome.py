@@ -1,0 +1,29 @@
+"""What a verb returns: plain data, which a sweep's job can send home."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+INTERRUPTED = 130  # the shell's status for Ctrl-C
+
+Cell = str | tuple[str, str | None]  # a text, or a text and its tone, such as "better"
+
+
+class Table(NamedTuple):
+    heading: Sequence[str] | None
+    rows: Sequence[Sequence[Cell]]
+
+
+class Outcome(NamedTuple):
+    data: dict[str, Any]  # for format=json
+    view: Sequence[Cell | Table]  # for people
+    messages: Sequence[str] = ()  # for standard error, in either format
+    status: int = 0
+
+
+def shown(value: Any) -> str:
+    """A value as an override would spell it."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(shown, value))}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{shown(item)}" for key, item in value.items()) + "}"
+    return str(value).lower() if isinstance(value, bool) else str(value)

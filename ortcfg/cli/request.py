@@ -1,0 +1,119 @@
+"""A command's overrides, sorted into profiles, settings and the verb's own arguments."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ortcfg.cli.verbs import APPLY, COMMON, VERBS, Verb
+from ortcfg.compose.composition import compose
+from ortcfg.compose.interpolation import nested
+from ortcfg.compose.overrides import is_for_hydra, read_overrides
+from ortcfg.errors import ArgumentError, Problem, did_you_mean
+from ortcfg.loading import DEFAULT, inspect_profile
+from ortcfg.profile import Profile, escape_interpolations
+from ortcfg.profile_files import GROUP, ProfileFiles
+from ortcfg.settings.catalogue import CATALOGUE, Catalogue
+from ortcfg.settings.declaration import Setting
+from ortcfg.settings.entries import Entry, check_entries, layer
+from ortcfg.settings.kinds import TEXT
+from ortcfg.settings.values import Settings, raise_errors
+
+
+class Command(NamedTuple):
+    """What stays the same for every job of a sweep."""
+
+    verb: Verb
+    word: str | None
+    config_dir: str | None
+
+
+class Request(NamedTuple):
+    word: str | None
+    files: ProfileFiles
+    names: list[str]  # from +profile
+    overrides: list[Entry]  # of settings, not yet checked
+    arguments: Settings
+
+    def profile(self, unless_named: str = DEFAULT) -> Profile:
+        return self.load(self.names or [unless_named], self.overrides)
+
+    def load(self, names: list[str], overrides: list[Entry]) -> Profile:
+        profile, problems = inspect_profile(self.files, names, overrides)
+        raise_errors(problems)
+        return profile
+
+    def required(self, key: str, example: str) -> Any:
+        if key not in self.arguments:
+            raise ArgumentError(f"This needs {key}={example}.")
+        return self.arguments[key]
+
+    def refuse_without(self, needed: str, *keys: str) -> None:
+        """An argument that would be ignored is a mistake."""
+        for key in self.arguments:
+            if key.partition(".")[0] in keys and needed not in self.arguments:
+                raise ArgumentError(f"{key}= has no effect without {needed}=.")
+
+    def config(self, resolve: bool, unless_named: str) -> dict[str, Any]:
+        """The settings and arguments as nested data, as `--cfg job` shows them."""
+        settings = self.profile(unless_named)._settings.plain()
+        if not resolve:
+            written = compose(self.files, self.names or [unless_named], self.overrides).written
+            settings |= {k: written[k].value for k in settings if "${" in str(written[k].value)}
+        return nested(settings | dict(self.arguments))
+
+
+def read_request(command: Command, lines: list[str]) -> Request:
+    verb = command.verb
+    for line in filter(is_for_hydra, lines):
+        raise ArgumentError(f"{line} has no effect without --multirun.")
+    own = Catalogue((*verb.arguments, *COMMON))
+    known = Catalogue([*CATALOGUE.settings.values(), *own.settings.values()])
+    names, entries = read_overrides(lines, known)
+    folders = [str(entry.value) for entry in entries if entry.key == "config_dir" and entry.value]
+    files = ProfileFiles.at(folders[-1] if folders else command.config_dir)
+    if not verb.takes_settings and names:
+        raise ArgumentError(f"{verb.name} takes no profile.")
+    raise_errors(_strangers(entries, verb, own))
+    if any("${" in str(entry.value) for entry in entries):
+        entries = _resolved(files, names or [], entries, own, known)
+    given = layer((entry for entry in entries if own.covers(entry.key)), own)
+    arguments, problems = check_entries(given.values(), own)
+    raise_errors(problems)
+    overrides = [entry for entry in entries if not own.covers(entry.key)]
+    return Request(command.word, files, names or [], overrides, Settings(arguments))
+
+
+def _strangers(entries: list[Entry], verb: Verb, own: Catalogue) -> Iterator[Problem]:
+    """Keys that belong to another verb, or that miss one of this verb's by a letter."""
+    spellings = Catalogue([*own.settings.values(), Setting(GROUP, TEXT, "")])
+    for entry in entries:
+        if own.covers(entry.key) or (verb.takes_settings and CATALOGUE.covers(entry.key)):
+            continue
+        owners = [v for v in (APPLY, *VERBS.values()) if Catalogue(v.arguments).find(entry.key)]
+        remedy = spellings.suggest(entry.key) if not _is_nearly_a_setting(entry.key) else ""
+        if owners:
+            remedy = f"It is for {', '.join(f'ortcfg {v.name}'.strip() for v in owners)}."
+        if remedy or not verb.takes_settings:
+            yield entry.problem("not an argument of this command", remedy or "See --help.")
+
+
+def _is_nearly_a_setting(key: str) -> bool:
+    return "." in key and bool(did_you_mean(key.partition(".")[0], CATALOGUE.sections, cutoff=0.8))
+
+
+def _resolved(
+    files: ProfileFiles, names: list[str], entries: list[Entry], own: Catalogue, known: Catalogue
+) -> list[Entry]:
+    """Let arguments and settings refer to each other. A setting that fails is tried again later."""
+    composition = compose(files, names, entries, known)
+    raise_errors(problem for problem in composition.problems if own.find(problem.key or ""))
+    values = {entry.key: entry.value for entry in composition.entries}
+
+    def resolved(entry: Entry) -> Entry:
+        if "${" not in str(entry.value) or entry.key not in values:
+            return entry
+        value = values[entry.key]
+        return entry._replace(
+            value=value if own.covers(entry.key) else escape_interpolations(value)
+        )
+
+    return list(map(resolved, entries))
