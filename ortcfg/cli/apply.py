@@ -53,7 +53,7 @@ def _run_model(request: Request, profile: Profile) -> Outcome:
     data: dict[str, Any] = {}
     with Session(model.source, quiet_options(profile._settings)) as session:
         if feeds is None:
-            made = run_generated(session, arguments.under("shapes"), arguments.get("seed", 0))
+            made = run_generated(session, _open_shapes(request, profile), arguments.get("seed", 0))
             results, data["assumed_shapes"] = [made.outputs], made.assumed
         else:
             results = [session.run(None, feed) for feed in feeds]
@@ -73,6 +73,15 @@ def _run_model(request: Request, profile: Profile) -> Outcome:
     }
     rows = [[name, str(array.dtype), shown(array.shape)] for name, array in arrays.items()]
     return Outcome(data, [Table(("output", "dtype", "shape"), rows), *_remarks(data)])
+
+
+def _open_shapes(request: Request, profile: Profile) -> dict[str, int]:
+    """The session no longer knows the name of a dimension that the profile has fixed."""
+    shapes, fixed = request.arguments.under("shapes"), profile._settings.under("free_dimensions")
+    for name in shapes.keys() & fixed.keys():
+        if shapes.pop(name) != fixed[name]:
+            raise ArgumentError(f"shapes.{name}: the profile fixes it at {fixed[name]}.")
+    return shapes
 
 
 def _remarks(data: dict[str, Any]) -> Iterator[str]:

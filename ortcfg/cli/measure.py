@@ -39,7 +39,7 @@ def bench(request: Request) -> Outcome:
     ]
     with progress_bar() as progress:
         result = ortcfg.bench(profiles=profiles, progress=progress, **keywords)
-    view = _view(result)
+    view = [*_view(result), *result.notes]
     if request.overrides and spared:
         view.append("The overrides apply to every profile but the baseline.")
     view += _keep(request, result, request.arguments.get("output"), result)
@@ -61,7 +61,7 @@ def tune(request: Request) -> Outcome:
         result = ortcfg.tune(profile=request.profile(BASELINE), progress=progress, **keywords)
     trials, shown = result.trials, result.confirmation or result.trials
     tried = f"Tried {len(trials.profiles) - 1} change(s)."
-    view = _view(result.confirmation, trials) if result.confirmation else [*trials.notes]
+    view = [*(_view(result.confirmation) if result.confirmation else ()), *trials.notes]
     view += [tried, (result.summary, "better" if result.improved else "strong")]
     view += _keep(request, trials, samples, shown)
     if output and not trials.interrupted:
@@ -93,10 +93,10 @@ def _keywords(request: Request) -> dict[str, Any]:
     return keywords
 
 
-def _view(result: BenchResult, noted: BenchResult | None = None) -> list[Cell | Table]:
+def _view(result: BenchResult) -> list[Cell | Table]:
     heading, *rows = result._table()
     table = [Table([text for text, _ in heading], rows)] if len(heading) > 1 else []
-    return [(result._conditions(), "quiet"), *table, *(noted or result).notes]
+    return [(result._conditions(), "quiet"), *table]
 
 
 def _keep(request: Request, raw: BenchResult, path: str | None, reported: BenchResult) -> list[str]:

@@ -53,11 +53,15 @@ def report_unavailable(provider: Provider, reason: str, settings: Settings) -> N
     if provider.optional:
         logging.getLogger("ortcfg").warning("Going on without an optional provider; %s.", message)
         return
+    raise ProfileError([settings.error("providers", message, remedy_for(provider))])
+
+
+def remedy_for(provider: Provider) -> str:
     known = KNOWN_PROVIDERS.get(provider.name)
     package = known.package if known else f"onnxruntime-ep-{provider.name}"
-    needed = "Check the library and its device" if provider.library else f"It needs {package}"
-    remedy = f"{needed}. To go on without it, write {provider.name}: {{optional: true}}."
-    raise ProfileError([settings.error("providers", message, remedy)])
+    needed = "a working library and device" if provider.library else package
+    name = provider.name
+    return f"{name} needs {needed}. To go on without it, write {name}: {{optional: true}}."
 
 
 def _append(options: Pointer, environment: Environment, provider: Provider) -> str:

@@ -9,7 +9,7 @@ from ortcfg.core.allocator_info import cpu_allocator_info
 from ortcfg.core.describe import describe
 from ortcfg.core.library import Pointer, address, runtime
 from ortcfg.core.options import NativeOptions
-from ortcfg.core.providers import CPU
+from ortcfg.core.providers import CPU, remedy_for
 from ortcfg.core.signature import Signature
 from ortcfg.description import Description
 from ortcfg.errors import OrtError, StateError
@@ -83,7 +83,8 @@ def open_native(model: Model, settings: Settings) -> NativeSession:
         providers = list(settings.get("providers", ()))
         optional = [provider for provider in providers if provider.optional]
         if not optional:
-            raise
+            remedies = [remedy_for(provider) for provider in providers if provider.name != "cpu"]
+            raise OrtError(error.code, "\n".join([str(error), *remedies])) from None
         providers.remove(optional[0])
         session = open_native(model, settings.changed({"providers": tuple(providers)}))
         logging.getLogger("ortcfg").warning(

@@ -121,8 +121,10 @@ class GenAI(Readable):
             reading.notes.append(f"Read {chosen}. section= chooses {', '.join(others)}.")
         part = sections.get(chosen, {})
         options = reading.typed("session_options", part.get("session_options"), dict)
+        providers = reading.typed("provider_options", options.pop("provider_options", None), list)
         for name, value in options.items():
             _read_option(name, value, reading)
+        _read_providers(providers, options.get("session.disable_cpu_ep_fallback") != "1", reading)
         for name, value in reading.typed("run_options", part.get("run_options"), dict).items():
             reading.config_entry(name, reading.typed(name, value, str), run=True)
         if "intra_op_num_threads" not in options:
@@ -149,8 +151,6 @@ def _read_option(name: str, value: Any, reading: Reading) -> None:
             reading.set(key, value)
         elif value:
             reading.ignore(name, "ORT ignores a negative count")
-    elif name == "provider_options":
-        _read_providers(reading.typed(name, value, list), reading)
     elif name == "graph_optimization_level":
         if value not in _LEVELS.values():
             reading.refuse(name, value, ", ".join(_LEVELS.values()))
@@ -166,7 +166,7 @@ def _read_option(name: str, value: Any, reading: Reading) -> None:
         reading.config_entry(name, reading.typed(name, value, str))
 
 
-def _read_providers(items: list[Any], reading: Reading) -> None:
+def _read_providers(items: list[Any], cpu_follows: bool, reading: Reading) -> None:
     providers: dict[str, dict[str, str]] = {}
     for item in items:
         for name, options in reading.typed("provider_options", item, dict).items():
@@ -177,5 +177,6 @@ def _read_providers(items: list[Any], reading: Reading) -> None:
                     reading.ignore(f"{name}'s {option}", "a profile chooses with device_index")
                 else:
                     texts[option] = reading.typed(option, value, str)
-    if accelerators := [{n: option_values(o)} for n, o in providers.items() if n != "cpu"]:
-        reading.set("providers", [*accelerators, "cpu"])
+    accelerators: list[Any] = [{n: option_values(o)} for n, o in providers.items() if n != "cpu"]
+    if accelerators:
+        reading.set("providers", accelerators + ["cpu"] * cpu_follows)

@@ -49,7 +49,7 @@ KNOWN_PROVIDERS = {
     ),
     "webgpu": KnownProvider(
         "WebGpuExecutionProvider",
-        "onnxruntime-ep-webgpu",
+        "onnxruntime-ep-webgpu, and a GPU with its driver",
         "WebGPU",
         options="""dawnBackendType defaultBufferCacheMode deviceId enableGraphCapture enableInt64
         enablePIXCapture enableRobustness forceCpuNodeNames kvCacheQuantizationBits

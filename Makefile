@@ -1,0 +1,73 @@
+PYTHON ?= python3
+VENV ?= .venv
+PROFILE ?= default
+MICROMAMBA ?= micromamba
+
+BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest -q
+NATIVE := pyproject.toml setup.py ortcfg/core/table.py $(wildcard native/*.[ch] native/*.py)
+OLDEST := 1.20.1
+SAMPLE := import importlib.util as u, pathlib as p; \
+	print(p.Path(u.find_spec("onnxruntime").origin).parent / "datasets/sigmoid.onnx")
+
+export ORT_DISABLE_TELEMETRY := 1
+export HF_HUB_DISABLE_TELEMETRY := 1
+export MODEL PROFILE
+
+.PHONY: run test test-oldest test-integration abi lint bench docs
+.SECONDARY:
+
+run: $(VENV)/with-base
+	$(BIN)/python -m ortcfg "+profile=$$PROFILE" "model=$${MODEL:-$$($(BIN)/python -c '$(SAMPLE)')}"
+
+test: $(VENV)/with-test
+	$(PYTEST) -n auto
+
+test-oldest: $(VENV)/with-test build/onnxruntime-$(OLDEST)
+	PYTHONPATH="$(CURDIR)/build/onnxruntime-$(OLDEST)" $(PYTEST) -n auto
+
+test-integration: $(VENV)/with-integration build/conda/lavapipe build/conda/python-3.14
+	$(PYTEST) -n auto tests/integration
+
+abi: $(VENV)/with-test build/conda/headers-oldest build/conda/headers-newest
+	$(BIN)/python -m native.abi build/conda/headers-oldest build/conda/headers-newest
+	$(PYTEST) tests/abi
+
+lint: $(VENV)/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/with-bench
+	$(BIN)/python -m benchmarks.run_path
+	$(BIN)/python -m benchmarks.profiles
+	$(BIN)/python -m benchmarks.scale
+
+docs: $(VENV)/with-base
+	$(BIN)/python -m docs.generate
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/with-%: $(NATIVE) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.$(if $(filter base,$*),,[$*])'
+	touch $@
+
+build/onnxruntime-%: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ onnxruntime==$*
+
+CONDA = $(MICROMAMBA) create --yes --quiet --override-channels -c conda-forge -p "$(CURDIR)/$@"
+
+build/conda/headers-oldest:
+	$(CONDA) --no-deps 'onnxruntime-cpp=$(OLDEST)=*cpu'
+
+# The newest build may be one for CUDA. Only its headers are read.
+build/conda/headers-newest:
+	CONDA_OVERRIDE_CUDA=12.9 $(CONDA) --no-deps onnxruntime-cpp
+
+build/conda/lavapipe:
+	$(CONDA) mesa-lavapipe libvulkan-loader
+
+build/conda/python-%:
+	$(CONDA) 'python=$*' pip

@@ -1,0 +1,35 @@
+"""The public models that are measured. The integration tests use them too."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+
+def _download(repository: str, name: str) -> str:
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download(repository, name)
+
+
+def minilm() -> str:
+    return _download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+
+
+def piper() -> str:
+    name = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    _download("rhasspy/piper-voices", f"{name}.json")
+    return _download("rhasspy/piper-voices", name)
+
+
+def sigmoid() -> str:
+    return str(Path(find_spec("onnxruntime").origin).parent / "datasets/sigmoid.onnx")
+
+
+def sigmoid_feed() -> dict[str, np.ndarray]:
+    return {"x": np.linspace(-1, 1, 60, dtype=np.float32).reshape(3, 4, 5)}
+
+
+def tokens(batch: int = 1, length: int = 32) -> dict[str, np.ndarray]:
+    ids = 1000 + np.arange(batch * length, dtype=np.int64).reshape(batch, length) * 37 % 20_000
+    return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": ids * 0}

@@ -1,0 +1,212 @@
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+
+import ortcfg
+from ortcfg.interop.exchange import READABLE, WRITABLE, drift, export, import_file
+from ortcfg.interop.target import IMPLICIT
+from tests import samples
+
+LEVEL, THREADS = "session.graph_optimization_level", "session.intra_op_num_threads"
+
+TRITON = """# A whole config, in several of the spellings that protobuf allows.
+name: "embedder"
+platform: "onnxruntime_onnx"
+max_batch_size: 8
+input [ { name: "ids" data_type: TYPE_INT64 dims: [ -1 ] } ]
+dynamic_batching { }
+optimization { graph : { level : 2 } }
+parameters: [ { key: "intra_op_thread_count", value: { string_value: "4" } } ]
+parameters < key: 'enable_mem_arena' value < string_value: 'Of' 'f' > >
+parameters { key: "inter_op_thread_count" value: { string_value: "0" } }
+parameters { key: "session.intra_op.allow_spinning" value: { string_value: "0" } }
+"""
+
+
+def settings(mapping):
+    return ortcfg.Profile(mapping)._settings
+
+
+def imported(content, section=None):
+    text = content if isinstance(content, str) else json.dumps(content)
+    Path("file").write_text(text, "utf-8", newline="")
+    profile, _, notes = import_file("file", section)
+    return profile._settings.plain(), "\n".join(notes)
+
+
+def genai(**options):
+    return {"model": {"decoder": {"session_options": options}}}
+
+
+def sample_profile(key):
+    companions = {
+        "session.intra_op_thread_affinities": {THREADS: 2},
+        "session.disable_cpu_ep_fallback": {"providers": ["cuda"]},
+        "session.profile_file_prefix": {"session.enable_profiling": True},
+    }
+    kind = ortcfg.settings.catalogue.CATALOGUE[key].kind
+    unusual = (v for v in [*samples.values(key), ["cuda"]] if kind.parse(v) != IMPLICIT.get(key))
+    return settings({key: next(unusual)} | companions.get(key, {}))
+
+
+@pytest.mark.parametrize("to", WRITABLE)
+def test_every_setting_is_mapped_or_declared_unsupported(to):
+    tool, empty = WRITABLE[to], export(settings({}), to).text
+    assert not tool.mapped & tool.unsupported
+    for key in samples.KEYS:
+        profile = sample_profile(key)
+        text, lost, _ = export(profile, to, allow_loss=True)
+        assert (key in [loss.key for loss in lost]) != tool.maps(key), key
+        if tool.maps(key):
+            assert text != empty, key
+        if tool.maps(key) and to in READABLE:
+            Path("file").write_text(text, "utf-8")
+            assert key in import_file("file").profile, key
+            assert list(drift(profile, "file")) == []
+
+
+@pytest.mark.parametrize(
+    "level, triton, olive, genai_",
+    [("disabled", 2, 0, "DISABLE_ALL"), ("basic", -1, 1, "BASIC"), ("extended", 1, 2, "EXTENDED")],
+)
+def test_levels_in_each_tools_own_numbers(level, triton, olive, genai_):
+    texts = {to: export(settings({LEVEL: level}), to).text for to in WRITABLE}
+    assert f"level: {triton}\n" in texts["triton"]
+    assert f'"graph_optimization_level": {olive}\n' in texts["olive"]
+    assert genai_ in texts["genai"] and texts["perf_test"] == f"-o {olive}\n"
+
+
+def test_export_lists_every_loss_and_writes_nothing(cli):
+    words = "export", "+profile=low_memory", "to=triton", "output=config.pbtxt"
+    refused = cli(*words)
+    assert refused.status == 1 and not Path("config.pbtxt").exists()
+    lost = [THREADS, "session.force_spinning_stop", "cache.enabled"]
+    assert all(key in refused.err for key in lost)
+    assert cli(*words, "allow_loss=true", "format=json").json["lost"] == lost
+    assert "enable_mem_pattern" in Path("config.pbtxt").read_text()
+
+
+@pytest.mark.parametrize("to", READABLE)
+def test_gpu_providers_go_there_and_back(to):
+    tensorrt = {"device_id": 1, "trt_fp16_enable": True, "trt_engine_cache_path": 'a "b"\n}'}
+    cuda = {"device_id": 1, "gpu_mem_limit": 2**31, "arena_extend_strategy": "kSameAsRequested"}
+    profile = settings(
+        {"providers": [{"tensorrt": tensorrt}, {"cuda": cuda | {"use_tf32": 0}}, "cpu"]}
+    )
+    assert imported(export(profile, to).text)[0] == profile.plain()
+
+
+def test_perf_test_flags_stay_words():
+    profile = {"session": {"intra_op_num_threads": 2, "enable_cpu_mem_arena": False}}
+    awkward = {"custom_ops_libraries": ["$(x) y.so"], "session.force_spinning_stop": True}
+    assert shlex.split(export(settings(profile | awkward), "perf_test").text) == [
+        *("-x", "2", "-A", "-R", "$(x) y.so", "-C", "session.force_spinning_stop|1")
+    ]
+    with pytest.raises(ortcfg.ProfileError, match="splits its pairs"):
+        export(settings({"unchecked.a": "b c|d"}), "perf_test")
+
+
+def test_json_is_what_profile_takes(cli):
+    exported = cli("export", "+profile=tensorrt", "to=json").json
+    assert ortcfg.Profile(exported) == ortcfg.load_profile("tensorrt")
+
+
+@pytest.mark.parametrize("saved", [TRITON, "\ufeff" + TRITON.replace("\n", "\r\n")])
+def test_a_whole_triton_config(saved):
+    found, notes = imported(saved)
+    assert found == {LEVEL: "disabled", THREADS: 4, "session.enable_cpu_mem_arena": False}
+    assert "session.intra_op.allow_spinning is left out" in notes
+
+
+def test_tritons_cuda_options():
+    config = """
+    parameters { key: "cudnn_conv_algo_search" value { string_value: "1" } }
+    optimization { execution_accelerators { gpu_execution_accelerator [
+      { name: "cuda" parameters { key: "gpu_mem_limit" value: "9" } } ] } }
+    """
+    found, notes = imported(config + "instance_group { kind: KIND_GPU gpus: 2 }")
+    cuda = {"device_id": 2, "cudnn_conv_algo_search": "HEURISTIC"}
+    assert found == {"providers": [{"cuda": cuda}, "cpu"]} and "gpu_mem_limit is left out" in notes
+    found, notes = imported(config + "instance_group { kind: KIND_CPU }")
+    assert found == {} and "without a GPU instance" in notes
+
+
+def test_entries_are_imported_as_the_runtime_reads_them():
+    entries = {
+        "session.intra_op.allow_spinning": "true",
+        "optimization.disable_specified_optimizers": "ConstantFolding,ConstantSharing",
+        "memory.enable_memory_arena_shrinkage": "cpu:0",
+        "cache.enabled": "1",
+        "session.force_spining_stop": "1",
+    }
+    found, notes = imported(genai(intra_op_num_threads=2, **entries))
+    assert found == {
+        THREADS: 2,
+        "session.intra_op.allow_spinning": False,
+        "unchecked.session.force_spining_stop": "1",
+    }
+    assert all(name in notes for name in entries)
+
+
+def test_genai_sections():
+    document = genai(log_id="text")
+    document["model"]["vision"] = {"session_options": {"provider_options": [{"CUDA": {}}]}}
+    found, notes = imported(document)
+    assert found == {"session.logid": "text"} and "vision" in notes and "half of" in notes
+    assert imported(document, "vision")[0] == {"providers": ["cuda", "cpu"]}
+    with pytest.raises(ortcfg.ArgumentError, match="decoder, vision"):
+        imported(document, "speech")
+
+
+def test_olive():
+    options = {"graph_optimization_level": 2, "intra_op_num_threads": None, "enable_mem_pattern": 0}
+    inference = {"execution_provider": [["CUDAExecutionProvider", {"device_id": 1}]]}
+    document = {"config": {"inference_settings": inference | {"session_options": options}}}
+    found, notes = imported(document)
+    assert found == {"providers": [{"cuda": {"device_id": 1}}], LEVEL: "extended"}
+    assert "enable_mem_pattern is left out" in notes
+    assert imported({"type": "ONNXModel", "config": {"inference_settings": None}})[0] == {}
+
+
+@pytest.mark.parametrize(
+    "content, cause",
+    [
+        ("nonsense {", "not a Triton config"),
+        ('backend: "pytorch"', "onnxruntime serves"),
+        ('parameters { key: "execution_mode" value { string_value: "fast" } }', "whole number"),
+        ('{"model": ', "not valid JSON"),
+        pytest.param('{"a":' * 100_000, "nested too deeply", id="nesting"),
+        pytest.param(" " * 2**21, "1024 KiB", id="size"),
+        ({"other": 1}, "neither"),
+        (genai(intra_op_num_threads="2"), "whole number"),
+        (genai(graph_optimization_level=99), "ORT_ENABLE_ALL"),
+        (genai(**{"session.force_spinning_stop": True}), "a string"),
+        ({"config": {"inference_settings": {"session_options": []}}}, "an object"),
+    ],
+)
+def test_a_bad_file_names_its_cause(content, cause):
+    with pytest.raises(ortcfg.OrtcfgError, match=cause):
+        imported(content)
+
+
+def test_imported_text_never_becomes_an_interpolation(cli):
+    Path("${oc.env:HOME}.json").write_text(json.dumps(genai(log_id="${oc.env:HOME}")))
+    assert cli("import", r"source=\${oc.env:HOME}.json", "output=conf/profile/p.yaml").status == 0
+    profile = ortcfg.load_profile("p", config_dir="conf")
+    assert profile["session.logid"] == "${oc.env:HOME}" and "${oc.env" in profile.description
+
+
+def test_drift(cli):
+    Path("config.pbtxt").write_text(TRITON)
+    cli("import", "source=config.pbtxt", "output=conf/profile/api.yaml")
+    words = "check", "--config-dir", "conf", "+profile=api", "against=config.pbtxt"
+    assert cli(*words).status == 0
+    assert cli(*words, "session.enable_mem_pattern=true", "providers=[cpu]").status == 0
+    assert cli(*words, "cache.enabled=true").status == 1
+    assert cli(*words, "cache.enabled=true", "allow_loss=true").status == 0
+    assert "the profile leaves it unset" in cli(*words, f"~{LEVEL}").err
+    Path("config.pbtxt").write_text(TRITON.replace('"4"', '"8"'))
+    drifted = cli(*words)
+    assert drifted.status == 1 and "has 8, and the profile has 4" in drifted.err

@@ -1,0 +1,117 @@
+"""The decisions of bench and tune, on a simulated machine with heavy-tailed, drifting noise."""
+
+import math
+import random
+
+import pytest
+
+from ortcfg.measure.bench import run_rounds
+from ortcfg.measure.lab import Candidate, Lab, OutOfTime
+from ortcfg.measure.metrics import METRICS, Sample
+from ortcfg.measure.search import Goal, Search
+from ortcfg.measure.statistics import estimate, log_ratios, t_quantile
+from ortcfg.settings.values import Settings
+
+ONE_THREAD = {"session.intra_op_num_threads": 1}
+CACHE = {"cache.enabled": True}
+CHANGES = [ONE_THREAD, CACHE, *({"session.dynamic_block_base": n} for n in range(1, 9))]
+STOCK = Candidate("stock", Settings())
+RUNS = 400
+
+
+class Machine:
+    def __init__(self, seed, effects=lambda settings, metric: 1, noise=0.05):
+        self.random, self.effects, self.noise = random.Random(seed), effects, noise
+        self.now, self.drift, self.differences = 0.0, 0.0, {}
+
+    def sample(self, candidate, round_, seconds_left):
+        self.now += min(0.9, seconds_left)
+        if seconds_left < 0.9:
+            raise OutOfTime
+        self.drift += self.random.gauss(0.1, 0.6) * self.noise
+        stall = (self.random.paretovariate(1.5) - 1) * self.noise
+        factor = math.exp(self.drift + self.random.gauss(0, self.noise)) * (1 + stall)
+        metrics = {name: factor * self.effects(candidate.settings, name) for name in METRICS}
+        return Sample(round_, metrics, [])
+
+    def lab(self, budget=60):
+        return Lab(self, lambda: self.now, budget, seed=self.random.getrandbits(32))
+
+    def verdict(self):
+        lab, other = self.lab(), Candidate("other", Settings().changed(CACHE))
+        run_rounds(lab, [STOCK, other], 10)
+        return estimate(
+            log_ratios(lab.samples["other"], lab.samples["stock"], "p50"), "p50"
+        ).verdict
+
+    def search(self, limits=None, budget=60):
+        search = Search(self.lab(budget), STOCK, Goal("cpu", limits or {}, 1e-4))
+        search.run(CHANGES)
+        return search
+
+
+def gains(**by_root):
+    """Each setting multiplies every metric by the factor given for its key's last word."""
+    return lambda settings, _: math.prod(by_root.get(k.split(".")[-1], 1) for k in settings)
+
+
+@pytest.mark.parametrize(
+    "confidence, freedom, value",
+    [(0.95, 1, 12.706), (0.95, 4, 2.776), (0.99, 9, 3.250), (0.9, 30, 1.697)],
+)
+def test_students_t(confidence, freedom, value):
+    assert t_quantile(confidence, freedom) == pytest.approx(value, abs=1e-3)
+
+
+@pytest.mark.parametrize("noise", [0.05, 0.2])
+def test_equal_profiles_rarely_get_a_verdict(noise):
+    verdicts = [Machine(seed, noise=noise).verdict() for seed in range(RUNS)]
+    assert verdicts.count("inconclusive") >= 0.95 * RUNS
+
+
+@pytest.mark.parametrize("factor, verdict", [(0.5, "better"), (2, "worse")])
+def test_a_real_difference_gets_its_verdict(factor, verdict):
+    verdicts = [Machine(seed, gains(enabled=factor)).verdict() for seed in range(RUNS)]
+    assert verdicts.count(verdict) >= 0.9 * RUNS
+
+
+def test_more_throughput_is_better_and_two_rounds_prove_nothing():
+    assert estimate([0.5, 0.51, 0.52], "throughput").verdict == "better"
+    assert estimate([0.5, 0.5], "throughput").verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("noise", [0.05, 0.2])
+def test_tune_rarely_improves_on_equals(noise):
+    assert sum(Machine(seed, noise=noise).search().improved for seed in range(RUNS)) <= 0.05 * RUNS
+
+
+def test_tune_finds_the_gain_and_drops_what_adds_nothing():
+    searches = [Machine(seed, gains(intra_op_num_threads=0.3)).search() for seed in range(100)]
+    assert sum(search.improved and search.change == ONE_THREAD for search in searches) >= 90
+
+
+def test_tune_combines_gains():
+    effects = gains(intra_op_num_threads=0.3, enabled=0.5)
+    searches = [Machine(seed, effects).search() for seed in range(100)]
+    assert sum(search.improved and search.change == ONE_THREAD | CACHE for search in searches) >= 75
+
+
+def test_a_limit_rules_out_the_best():
+    def effects(settings, metric):
+        slower = 100 if metric == "p95" else 0.2
+        return gains(intra_op_num_threads=slower, enabled=0.5)(settings, metric)
+
+    assert Machine(0, effects, 0.01).search({"p95": 20}).change == CACHE
+
+
+def test_outputs_outside_the_tolerance_rule_out_the_best():
+    machine = Machine(0, gains(intra_op_num_threads=0.2, enabled=0.5), 0.01)
+    machine.differences["session.intra_op_num_threads=1"] = 0.01
+    assert machine.search().change == CACHE
+
+
+@pytest.mark.parametrize("budget", [1, 5, 20, 60])
+def test_the_budget_is_kept(budget):
+    machine = Machine(0, gains(enabled=0.5))
+    machine.search(budget=budget)
+    assert machine.now <= budget
