@@ -26,13 +26,13 @@ static size_t copy_shape(PyArrayObject *array, int64_t shape[NPY_MAXDIMS]) {
     return (size_t)PyArray_NDIM(array);
 }
 
-OrtValue *wrap_tensor(PyArrayObject *array, ONNXTensorElementDataType element) {
+OrtValue *wrap_tensor(PyArrayObject *array, ONNXTensorElementDataType element,
+                      const OrtMemoryInfo *info) {
     int64_t shape[NPY_MAXDIMS];
     size_t rank = copy_shape(array, shape);
     OrtValue *value = NULL;
     OrtStatus *status = ort.api.CreateTensorWithDataAsOrtValue(
-        ort.cpu_info, PyArray_DATA(array), (size_t)PyArray_NBYTES(array), shape, rank, element,
-        &value);
+        info, PyArray_DATA(array), (size_t)PyArray_NBYTES(array), shape, rank, element, &value);
     return failed(status) ? NULL : value;
 }
 
@@ -58,23 +58,23 @@ static OrtValue *string_tensor(PyArrayObject *array) {
     return value;
 }
 
-static OrtValue *tensor(PyArrayObject *array) {
+static OrtValue *tensor(PyArrayObject *array, const OrtMemoryInfo *info) {
     if (PyArray_TYPE(array) == NPY_OBJECT) return string_tensor(array);
     for (int element = 1; element < ELEMENT_TYPE_COUNT; element++)
         if (PyArray_EquivTypenums(PyArray_TYPE(array), NUMPY_TYPES[element]))
-            return wrap_tensor(array, element);
+            return wrap_tensor(array, element, info);
     PyErr_BadInternalCall();
     return NULL;
 }
 
-static OrtValue *container(PyObject *items, ONNXType type) {
+static OrtValue *container(PyObject *items, ONNXType type, const OrtMemoryInfo *info) {
     Py_ssize_t count = PySequence_Size(items), made = 0;
     if (count < 0) return NULL;
     OrtValue *value = NULL, **parts = PyMem_Calloc((size_t)count + 1, sizeof *parts);
     if (!parts) return (OrtValue *)PyErr_NoMemory();
     for (; made < count; made++) {
         PyObject *item = PySequence_GetItem(items, made);
-        parts[made] = item ? to_value(item) : NULL;
+        parts[made] = item ? to_value(item, info) : NULL;
         Py_XDECREF(item);
         if (!parts[made]) break;
     }
@@ -86,8 +86,8 @@ static OrtValue *container(PyObject *items, ONNXType type) {
     return value;
 }
 
-OrtValue *to_value(PyObject *prepared) {
-    if (PyArray_Check(prepared)) return tensor((PyArrayObject *)prepared);
+OrtValue *to_value(PyObject *prepared, const OrtMemoryInfo *info) {
+    if (PyArray_Check(prepared)) return tensor((PyArrayObject *)prepared, info);
     if (PyLong_Check(prepared)) return PyLong_AsVoidPtr(prepared);
-    return container(prepared, PyTuple_Check(prepared) ? ONNX_TYPE_MAP : ONNX_TYPE_SEQUENCE);
+    return container(prepared, PyTuple_Check(prepared) ? ONNX_TYPE_MAP : ONNX_TYPE_SEQUENCE, info);
 }

@@ -9,15 +9,13 @@ void raise_status(OrtStatus *status) {
 }
 
 static PyObject *py_bind(PyObject *Py_UNUSED(module), PyObject *args) {
-    unsigned long long api, cpu_info, allocator;
+    unsigned long long api, allocator;
     PyObject *check, *closed_error;
-    if (!PyArg_ParseTuple(args, "KKKOO", &api, &cpu_info, &allocator, &check, &closed_error))
-        return NULL;
+    if (!PyArg_ParseTuple(args, "KKOO", &api, &allocator, &check, &closed_error)) return NULL;
     /* Only now, so that a command that runs no model does not wait for NumPy. */
     if (PyArray_ImportNumPyAPI() < 0) return NULL;
     if (!ort.check) {
         ort.api = *(const OrtcfgApi *)(uintptr_t)api;
-        ort.cpu_info = (const OrtMemoryInfo *)(uintptr_t)cpu_info;
         ort.allocator = (OrtAllocator *)(uintptr_t)allocator;
         ort.check = Py_NewRef(check);
         ort.closed_error = Py_NewRef(closed_error);

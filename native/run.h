@@ -19,7 +19,6 @@
 /* Set once by bind(), and never released. */
 typedef struct {
     OrtcfgApi api;
-    const OrtMemoryInfo *cpu_info;
     OrtAllocator *allocator;
     PyObject *check; /* Runtime.check, the gate that turns a status into an error */
     PyObject *closed_error;
@@ -45,9 +44,10 @@ int numpy_type(ONNXTensorElementDataType element);
 
 /* Whether ORT can read this object in place as a tensor of this element type. */
 bool is_ready_tensor(PyObject *object, ONNXTensorElementDataType element);
-OrtValue *wrap_tensor(PyArrayObject *array, ONNXTensorElementDataType element);
+OrtValue *wrap_tensor(PyArrayObject *array, ONNXTensorElementDataType element,
+                      const OrtMemoryInfo *info);
 /* A value from what Signature.prepare returned. It borrows the arrays in `prepared`. */
-OrtValue *to_value(PyObject *prepared);
+OrtValue *to_value(PyObject *prepared, const OrtMemoryInfo *info);
 
 /* Takes `value`. Returns NULL, with no error set, for a type that NumPy cannot hold. */
 PyObject *from_value(OrtValue *value, const Span *taken, size_t taken_count);

@@ -20,6 +20,7 @@ typedef struct {
     PyObject *closed_reason; /* NULL until closed */
     OrtSession *session;
     const OrtRunOptions *options;
+    const OrtMemoryInfo *input_info; /* never released */
     Ports inputs, outputs;
     size_t required_count;
     size_t running;
@@ -61,7 +62,8 @@ static bool add_input(Runner *self, Call *call, PyObject *name, PyObject *given,
     call->borrowed[at] = object;
     call->names[at] = port->name;
     call->spans[at] = span_of(object);
-    call->values[at] = ready ? wrap_tensor((PyArrayObject *)object, port->element) : to_value(object);
+    call->values[at] = ready ? wrap_tensor((PyArrayObject *)object, port->element, self->input_info)
+                             : to_value(object, self->input_info);
     *required += (size_t)port->required;
     return call->values[at] != NULL;
 }
@@ -212,9 +214,10 @@ static bool read_ports(Ports *ports, PyObject *signature, const char *attribute)
 
 static PyObject *runner_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *signature, *owner;
-    unsigned long long session, options;
+    unsigned long long session, options, input_info;
     int flushes_denormals;
-    if (!PyArg_ParseTuple(args, "OOKKp", &signature, &owner, &session, &options, &flushes_denormals))
+    if (!PyArg_ParseTuple(args, "OOKKKp", &signature, &owner, &session, &options, &input_info,
+                          &flushes_denormals))
         return NULL;
     Runner *self = (Runner *)PyType_GenericAlloc(type, 0);
     if (!self) return NULL;
@@ -222,6 +225,7 @@ static PyObject *runner_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
     self->owner = Py_NewRef(owner);
     self->session = (OrtSession *)(uintptr_t)session;
     self->options = (const OrtRunOptions *)(uintptr_t)options;
+    self->input_info = (const OrtMemoryInfo *)(uintptr_t)input_info;
     self->flushes_denormals = flushes_denormals;
     if (!read_ports(&self->inputs, signature, "inputs") ||
         !read_ports(&self->outputs, signature, "outputs")) {

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import ortcfg
+from ortcfg.core.library import runtime
 from ortcfg.machine import processor
+from ortcfg.settings.catalogue import CATALOGUE
 from tests import models, samples
 from tests.processes import needs_runtime, python
 
@@ -160,7 +162,11 @@ for settings in ast.literal_eval(pathlib.Path("drawn").read_text()):
         pass
 print(ran)
 """
-_SESSION_KEYS = [key for key in samples.KEYS if not key.startswith("env.")]
+_SESSION_KEYS = [
+    key
+    for key in samples.KEYS
+    if not key.startswith("env.") and CATALOGUE[key].since <= runtime().minor
+]
 
 
 def test_no_single_accepted_value_aborts_or_hangs(dense, tmp_path):

@@ -12,12 +12,12 @@ _MEMORY_TYPES = {CONSTANTS["OrtMemTypeCPU"]: "cpu", CONSTANTS["OrtMemTypeDefault
 
 
 class AllocatorInfo:
-    """The `OrtMemoryInfo` that describes every input tensor. It is never released."""
+    """The `OrtMemoryInfo` that describes input tensors. It is never released."""
 
-    def __init__(self) -> None:
+    def __init__(self, memory_type: str = "OrtMemTypeCPU") -> None:
         ort = runtime()
         info = ort.own(
-            "CreateCpuMemoryInfo", CONSTANTS["OrtDeviceAllocator"], CONSTANTS["OrtMemTypeCPU"]
+            "CreateCpuMemoryInfo", CONSTANTS["OrtDeviceAllocator"], CONSTANTS[memory_type]
         )
         self.name = text(ort.get("MemoryInfoGetName", info))
         self.allocator_type = _ALLOCATOR_TYPES[ort.get("MemoryInfoGetType", info)]
@@ -32,8 +32,16 @@ class AllocatorInfo:
 
 
 _info: Once[AllocatorInfo] = Once()
+_plain_info: Once[AllocatorInfo] = Once()
 
 
 def cpu_allocator_info() -> AllocatorInfo:
     """The process's CPU `OrtMemoryInfo`, made at first use."""
     return _info.get(AllocatorInfo)
+
+
+def input_info(cpu_only: bool) -> AllocatorInfo:
+    # The WebGPU plugin aborts the process when it meets a tensor of the CPU memory type.
+    if cpu_only:
+        return cpu_allocator_info()
+    return _plain_info.get(lambda: AllocatorInfo("OrtMemTypeDefault"))

@@ -5,7 +5,7 @@ import weakref
 from functools import cache
 
 from ortcfg.core import _run
-from ortcfg.core.allocator_info import cpu_allocator_info
+from ortcfg.core.allocator_info import input_info
 from ortcfg.core.describe import describe
 from ortcfg.core.library import Pointer, address, runtime
 from ortcfg.core.options import NativeOptions
@@ -49,6 +49,7 @@ class NativeSession:
             _Handles(session, options, model),
             address(session),
             address(options.run),
+            input_info(self.providers == [CPU]).address,
             settings.get(DENORMALS, False),
         )
         self._survives_fork = (
@@ -114,8 +115,7 @@ def _create(model: Model, options: NativeOptions, settings: Settings) -> Pointer
 @cache
 def _bind_run_path() -> None:
     ort = runtime()
-    info = cpu_allocator_info().address
-    _run.bind(address(ort.api), info, address(ort.allocator), ort.check, StateError)
+    _run.bind(address(ort.api), address(ort.allocator), ort.check, StateError)
 
 
 _open_sessions: "weakref.WeakSet[NativeSession]" = weakref.WeakSet()
