@@ -14,7 +14,7 @@ export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export MODEL PROFILE
 
-.PHONY: run test test-oldest test-integration abi lint bench docs
+.PHONY: run test test-oldest test-integration abi lint bench bench-tuning docs
 .SECONDARY:
 
 run: $(VENV)/with-base
@@ -43,6 +43,9 @@ bench: $(VENV)/with-bench
 	$(BIN)/python -m benchmarks.run_path
 	$(BIN)/python -m benchmarks.profiles
 	$(BIN)/python -m benchmarks.scale
+
+bench-tuning: $(VENV)/with-bench
+	$(BIN)/python -m benchmarks.tuning
 
 docs: $(VENV)/with-base
 	$(BIN)/python -m docs.generate

@@ -3,14 +3,17 @@
 Names of benchmarks as arguments run only those.
 """
 
+import compileall
 import json
 import os
 import subprocess
 import sys
 import tempfile
 
+import ortcfg.conf
 import psutil
 
+import benchmarks
 from benchmarks import models
 from benchmarks.method import Figures, heading, interleaved, report
 from benchmarks.work import OFFICIAL
@@ -62,7 +65,8 @@ def many_workers() -> None:
 
 def many_models() -> None:
     stock, ours = sides("driven", models.minilm(), "many_models", sessions=4)
-    report("many_models, 4 sessions in turn: stock / it", "ms", stock, ours, 1.7)
+    report("many_models, 4 sessions in turn: it / stock", "calls/s", ours, stock, 1.7)
+    report("many_models, the median call: stock / it", "ms", stock, ours, 1.7)
     one = [sample("driven", "many_models", models.minilm(), seconds=0) for _ in ours]
     report("many_models, threads: 4 sessions / 1", "threads", ours, one, at_most=1)
 
@@ -95,6 +99,9 @@ def low_memory() -> None:
 
 if __name__ == "__main__":
     heading()
+    # As pip does for the official package, and does not for an editable install.
+    for package in (ortcfg, ortcfg.conf, benchmarks):
+        compileall.compile_dir(package.__path__[0], quiet=1)
     with tempfile.TemporaryDirectory() as os.environ["ORTCFG_CACHE_DIR"]:
         for run in (
             fast_start,

@@ -49,13 +49,22 @@ def whole_process(side, model):
     return {"ms": (time.perf_counter() - started) * 1000}
 
 
-def creation(side, model):
-    open_session = opener(side)
+def creation(side, model, count=1):
+    open_session, before = opener(side), status("VmRSS")
+    started = time.perf_counter()
+    sessions = [open_session(model) for _ in range(count)]
+    figures = {"ms": (time.perf_counter() - started) * 1000, "threads": status("Threads")}
+    figures["MiB"] = (status("VmRSS") - before) / 1024
+    del sessions  # only now, or their release would be timed too
+    return figures
+
+
+def first_output(side, model):
+    open_session, feed = opener(side), feed_for(model)
     started = time.perf_counter()
     session = open_session(model)
-    elapsed = time.perf_counter() - started
-    del session  # only now, or its release would be timed too
-    return {"ms": elapsed * 1000}
+    session.run(None, feed)
+    return {"ms": (time.perf_counter() - started) * 1000}
 
 
 def driven(side, model, seconds=1.5, **workload):

@@ -1,7 +1,7 @@
 """Locks and lazy values that stay usable in a forked child."""
 
 import os
-import threading
+from _thread import RLock  # threading's own, without the wait for that module
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -23,7 +23,7 @@ class Lock:
         after_fork(self._renew)
 
     def _renew(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = RLock()
 
     def __enter__(self) -> None:
         self._lock.acquire()

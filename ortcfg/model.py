@@ -1,6 +1,5 @@
 """A model as its caller gave it, and the few facts that must be read from its bytes."""
 
-import hashlib
 import mmap
 import os
 import re
@@ -55,6 +54,8 @@ class Model(NamedTuple):
             yield mapped
 
     def sha256(self) -> str:
+        import hashlib  # most starts do without it
+
         with self.content() as content:
             return hashlib.sha256(content).hexdigest()
 

@@ -1,9 +1,8 @@
 """Where profile files are, and which one a name means."""
 
 import os
-import re
 from importlib import import_module
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from ortcfg.errors import (
@@ -82,11 +81,11 @@ def names_in(folder: Path) -> list[str]:
 
 def checked_name(name: object, source: Source) -> str:
     """A profile's name without its file suffix. It cannot leave its folder."""
-    if not isinstance(name, str) or not name.strip() or re.search(r"[\0-\x1f]|\$\{", name):
+    if not isinstance(name, str) or not name.strip() or min(name) < " " or "${" in name:
         message = f"{name!r:.80} is not the name of a profile"
-    elif re.search(r"^([/\\]|\w:)|(^|[/\\])\.\.([/\\]|$)", name):
+    elif (path := PureWindowsPath(name)).anchor or ".." in path.parts:  # the stricter syntax
         message = f"the profile name '{name}' leaves its folder"
     else:
-        return re.sub(r"\.ya?ml$", "", name)
+        return name.removesuffix(path.suffix) if path.suffix in SUFFIXES else name
     remedy = f"Name a file under DIR/{GROUP}/, and give DIR as the config folder."
     raise ProfileError([Problem(message, remedy, source)])

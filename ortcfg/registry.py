@@ -1,9 +1,9 @@
 """Names for handlers. A handler is any callable that changes the `SessionOptions` it is given."""
 
-import logging
 from collections.abc import Callable
 
 from ortcfg.errors import ArgumentError, ProfileNotFoundError
+from ortcfg.log import warn
 from ortcfg.options import SessionOptions
 
 __all__ = ["apply", "create", "names", "register", "register_default", "reset"]
@@ -45,9 +45,7 @@ def apply(
     if handler is None and name and name.strip():
         if not fallback:
             raise ProfileNotFoundError(f"Configuration not found for '{name}'")
-        logging.getLogger("ortcfg").warning(
-            "Configuration not found for '%s'; using the default", name
-        )
+        warn(f"Configuration not found for '{name}'; using the default")
         handler = _find(None)
     if handler is not None:
         handler(options)

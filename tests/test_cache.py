@@ -169,6 +169,9 @@ def test_listing_and_clearing_touch_only_our_files(dense, cli):
     assert all(other.exists() for other in others)
 
 
-def test_a_warm_start_imports_no_hydra(dense):
+def test_a_warm_start_imports_nothing_heavy(dense):
     python(checking(dense))
-    python(checking(dense) + "    assert not {'hydra', 'yaml', 'filelock'} & sys.modules.keys()")
+    python(f"""
+        ortcfg.Session({str(dense)!r}, "fast_start")
+        assert not {{"hydra", "yaml", "filelock", "logging", "shutil"}} & sys.modules.keys()
+    """)

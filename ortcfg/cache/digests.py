@@ -1,6 +1,5 @@
 """Facts about a file's content, remembered for as long as the file is untouched."""
 
-import hashlib
 import os
 import time
 from collections.abc import Callable
@@ -34,6 +33,8 @@ def digest(cache: CacheFolder, path: Path) -> str:
 
 
 def _sha256(path: Path) -> str:
+    import hashlib  # a warm start does not get here
+
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

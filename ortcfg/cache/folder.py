@@ -1,10 +1,10 @@
 """The cache's private folder, and the small records in it."""
 
-import hashlib
 import json
 import os
 import re
 import sys
+from _blake2 import blake2b  # hashlib's own, without the wait for OpenSSL
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +17,16 @@ MAX_RECORDS = 2000
 
 def key_of(*parts: Any) -> str:
     """A name that changes with any of the parts, and with ortcfg's version."""
-    return hashlib.sha256(json.dumps([__version__, *parts]).encode()).hexdigest()[:32]
+    return blake2b(json.dumps([__version__, *parts]).encode(), digest_size=16).hexdigest()
+
+
+def _user_cache() -> str:
+    # Importing platformdirs would make a whole start about 7% slower.
+    if sys.platform == "win32":
+        return os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
+    if sys.platform == "darwin":
+        return "~/Library/Caches"
+    return os.environ.get("XDG_CACHE_HOME") or "~/.cache"
 
 
 class CacheFolder(NamedTuple):
@@ -25,13 +34,9 @@ class CacheFolder(NamedTuple):
 
     @classmethod
     def at(cls, folder: str | None = None) -> "CacheFolder":
-        folder = folder or os.environ.get("ORTCFG_CACHE_DIR")
-        if not folder:
-            import platformdirs
-
-            folder = platformdirs.user_cache_dir("ortcfg", appauthor=False)
+        folder = folder or os.environ.get("ORTCFG_CACHE_DIR") or f"{_user_cache()}/ortcfg"
         # A folder of our own inside it, because the user's may hold other things.
-        return cls(Path(folder).expanduser().absolute() / "ortcfg-cache")
+        return cls(Path(os.path.expanduser(folder)).absolute() / "ortcfg-cache")
 
     def open(self) -> "CacheFolder":
         """Make sure that the folder exists, and that nobody else can put a model into it."""

@@ -1,6 +1,5 @@
 """Opening a model through the cache of optimized graphs."""
 
-import logging
 import os
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +11,7 @@ from ortcfg.core.library import runtime
 from ortcfg.core.session import NativeSession, open_native
 from ortcfg.description import Description
 from ortcfg.errors import OrtError
+from ortcfg.log import warn
 from ortcfg.machine import processor
 from ortcfg.model import Model
 from ortcfg.settings.catalogue import CATALOGUE
@@ -33,7 +33,7 @@ def open_cached(model: Model, settings: Settings) -> NativeSession:
     except (OSError, OrtError) as error:
         reason = str(error)
     session = open_native(model, settings)  # if the model itself is at fault, this says so
-    logging.getLogger("ortcfg").warning("Loaded the model %s without the cache: %s", model, reason)
+    warn(f"Loaded the model {model} without the cache: {reason}")
     return session
 
 

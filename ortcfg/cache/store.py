@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -58,12 +57,12 @@ class Store:
     @contextmanager
     def draft(self) -> Iterator[Path]:
         """An empty folder to build in, in place of what a killed process left there."""
-        shutil.rmtree(self._draft, ignore_errors=True)
+        _remove(self._draft)
         self._draft.mkdir()
         try:
             yield self._draft
         finally:
-            shutil.rmtree(self._draft, ignore_errors=True)
+            _remove(self._draft)
 
     def publish(self, key: str, model: str, description: Description, max_size: int) -> None:
         """Make the draft an entry, in one step, after making room for it."""
@@ -82,7 +81,7 @@ class Store:
 
     def remove(self, key: str) -> None:
         # A session that has mapped the weights keeps them: unlinking takes only the name.
-        shutil.rmtree(self._models / key, ignore_errors=True)
+        _remove(self._models / key)
 
     def listings(self) -> list[Listing]:
         """The entries, the least recently used first."""
@@ -98,7 +97,7 @@ class Store:
 
     def clear(self) -> None:
         with self.exclusive():
-            shutil.rmtree(self._draft, ignore_errors=True)
+            _remove(self._draft)
             for entry in self.cache.own("models"):
                 self.remove(entry.name)
             for record in self.cache.records():
@@ -111,6 +110,12 @@ class Store:
             if total > room:
                 self.remove(listing.path.name)
                 total -= listing.size
+
+
+def _remove(folder: Path) -> None:
+    import shutil  # a warm start does not get here
+
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _size(folder: Path) -> int:

@@ -1,6 +1,5 @@
 """Adding execution providers to native options. None is ever dropped in silence."""
 
-import logging
 import os
 from importlib import import_module
 from importlib.util import find_spec
@@ -9,6 +8,7 @@ from ortcfg.core.environment import Environment
 from ortcfg.core.library import Pointer, address, runtime, text, texts
 from ortcfg.errors import LibraryError, OrtError, ProfileError
 from ortcfg.locks import Lock
+from ortcfg.log import warn
 from ortcfg.settings.memory import ARENA
 from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider
 from ortcfg.settings.values import Settings
@@ -51,7 +51,7 @@ def report_unavailable(provider: Provider, reason: str, settings: Settings) -> N
     """Raise, unless the profile marks this provider optional."""
     message = f"the provider {provider.name} is not available: {reason.rstrip('.')}"
     if provider.optional:
-        logging.getLogger("ortcfg").warning("Going on without an optional provider; %s.", message)
+        warn(f"Going on without an optional provider; {message}.")
         return
     raise ProfileError([settings.error("providers", message, remedy_for(provider))])
 

@@ -1,6 +1,5 @@
 """A native session, and the runner that the C extension makes for it."""
 
-import logging
 import weakref
 from functools import cache
 
@@ -14,6 +13,7 @@ from ortcfg.core.signature import Signature
 from ortcfg.description import Description
 from ortcfg.errors import OrtError, StateError
 from ortcfg.locks import after_fork
+from ortcfg.log import warn
 from ortcfg.model import Model
 from ortcfg.settings.graph import DENORMALS
 from ortcfg.settings.rules import uses_shared_pool
@@ -88,9 +88,7 @@ def open_native(model: Model, settings: Settings) -> NativeSession:
             raise OrtError(error.code, "\n".join([str(error), *remedies])) from None
         providers.remove(optional[0])
         session = open_native(model, settings.changed({"providers": tuple(providers)}))
-        logging.getLogger("ortcfg").warning(
-            "Going on without the optional provider %s: %s", optional[0].name, error
-        )
+        warn(f"Going on without the optional provider {optional[0].name}: {error}")
         return session
 
 

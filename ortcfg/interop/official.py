@@ -1,6 +1,5 @@
 """A profile for the official Python API. That is a second copy of the runtime, beside ours."""
 
-import logging
 import os
 from collections.abc import Iterator
 from importlib import import_module
@@ -73,9 +72,6 @@ def _carried(target: Target, settings: Settings, allow_loss: bool) -> Settings:
     remedy = "Use ortcfg.Session or, to go on without it, pass allow_loss=True."
     carried, losses = target.carry(with_thread_counts(settings), remedy)
     version = _onnxruntime().__version__
-    if allow_loss:
-        for loss in losses:
-            logging.getLogger("ortcfg").info("Left out %s", loss.key)
     refused = [] if allow_loss else losses
     enforce([*refused, *conflicts(carried), *machine_problems(carried, version), *_risks(carried)])
     return carried

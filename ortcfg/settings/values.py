@@ -1,10 +1,10 @@
 """A checked set of settings, each with its source."""
 
-import logging
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ortcfg.errors import Problem, ProfileError, Source
+from ortcfg.log import warn
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.entries import Entry
@@ -67,4 +67,4 @@ def enforce(problems: Iterable[Problem]) -> None:
     found = list(problems)
     raise_errors(found)
     for warning in found:
-        logging.getLogger("ortcfg").warning("%s", warning)
+        warn(str(warning))
