@@ -32,6 +32,11 @@ def test_strict_makes_warnings_errors(cli, profiles):
     assert "in sequential mode" in lenient.err
 
 
+def test_a_sessions_spinning_does_nothing_on_the_shared_pool(cli):
+    ran = cli("check", "+profile=many_models", "session.intra_op.allow_spinning=false")
+    assert "has no effect on the shared thread pool" in ran.err
+
+
 def test_the_three_depths(cli, profiles, dense):
     folder = profiles(gpu="defaults: [cuda]", fixed="free_dimensions: {bach: 1}")
     words = "check", "--config-dir", folder

@@ -128,7 +128,9 @@ def _result(search: Search, trials: BenchResult) -> TuneResult:
     }
     description = f"Tuned for {METRICS[search.goal.metric].label} on {Path(trials.model).name}."
     profile = Profile({"description": description, **chosen.settings, "tuned": record})
-    return TuneResult(profile, search.improved, _summary(search, gain), trials, confirmation)
+    return TuneResult(
+        profile, search.improved, _summary(search, gain, confirmation), trials, confirmation
+    )
 
 
 def _gain(search: Search, confirmation: BenchResult | None) -> str:
@@ -139,9 +141,12 @@ def _gain(search: Search, confirmation: BenchResult | None) -> str:
     return "too few samples"
 
 
-def _summary(search: Search, gain: str) -> str:
-    if search.improved:
+def _summary(search: Search, gain: str, confirmation: BenchResult | None) -> str:
+    if search.improved and confirmation:
         sentences = [f"Confirmed {search.winner.name}: {gain}."]
+        worse = (c for c in confirmation.comparisons if c.verdict == "worse")
+        if costs := ", ".join(f"{METRICS[c.metric].label} {c.ratio:.2f}x" for c in worse):
+            sentences.append(f"It costs {costs}; limits.METRIC= bounds that.")
     elif search.change:
         sentences = [f"Keep the baseline. {search.winner.name} was not confirmed: {gain}."]
     else:

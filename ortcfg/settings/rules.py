@@ -150,7 +150,9 @@ def conflicts(settings: Settings) -> list[Problem]:
 def _without_effect(settings: Settings) -> Iterator[Problem]:
     for key, value in settings.items():
         rules = (rule for rule in _IDLE if key.startswith(rule.keys) and rule.when(settings))
-        if value is not False and (rule := next(rules, None)):
+        # Switching off what does not run is harmless, but the shared pool does run, and spins.
+        asks = value is not False or (key.endswith("allow_spinning") and uses_shared_pool(settings))
+        if asks and (rule := next(rules, None)):
             remedy = f"{rule.remedy}, or remove this key."
             yield settings.warning(key, f"has no effect {rule.reason}", remedy)
 
