@@ -6,7 +6,7 @@ from ortcfg.core.environment import fit_threads
 from ortcfg.core.library import runtime
 from ortcfg.core.options import NativeOptions
 from ortcfg.core.session import open_native
-from ortcfg.errors import OrtError, Problem, ProfileError, Source
+from ortcfg.errors import ArgumentError, OrtError, Problem, ProfileError, Source
 from ortcfg.guards import block_layout
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.model import Model
@@ -64,6 +64,11 @@ def _harmless(settings: Settings, failed: list[str | None]) -> Settings:
 def stale_tuning(profile: Profile, model: Model, shapes: Mapping[str, int]) -> Iterator[Problem]:
     """A tuned profile's gain was measured under conditions that may no longer hold."""
     notes = profile._notes
+    known = (model.dimension_names() or set()) | notes.under("tuned.shapes").keys()
+    for name in shapes.keys() - known:
+        raise ArgumentError(
+            f"shapes.{name}: no such dimension. There are: {', '.join(sorted(known))}."
+        )
     if not notes.keys_under("tuned"):
         return
     now = {"model_sha256": model.sha256(), "runtime": runtime().version, "cpu": this_cpu()}

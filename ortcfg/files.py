@@ -1,5 +1,6 @@
 """Reading and writing users' files."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,13 +25,13 @@ def file_errors(action: str, path: StrPath) -> Iterator[None]:
 
 
 def read_text(path: StrPath, limit: int) -> str:
-    """A UTF-8 file of at most `limit` bytes, with or without a byte-order mark."""
+    """A UTF-8 file of at most `limit` bytes, with any line ends and an optional byte-order mark."""
     with file_errors("read", path), open(path, "rb") as file:
         content = file.read(limit + 1)
     if len(content) > limit:
         raise FileError(f"'{path}' is larger than the limit of {limit // 1024} KiB.")
     try:
-        return content.decode("utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise FileError(f"'{path}' is not UTF-8 text (line {line}). Save it as UTF-8.") from None
@@ -50,12 +51,25 @@ def require_writable(path: StrPath, overwrite: bool) -> None:
         raise ExistingFileError(f"'{path}' exists. Pass overwrite=true to replace it.")
 
 
+def probe_folder(path: StrPath) -> None:
+    """Raise now if this file could not be created later. Only trying tells."""
+    nearest = next(folder for folder in Path(os.path.realpath(path)).parents if folder.exists())
+    with file_errors("write", path):
+        draft = _draft_in(nearest)
+        draft.touch(exist_ok=False)
+        draft.unlink()
+
+
+def _draft_in(folder: Path) -> Path:
+    return folder / f".ortcfg-{os.urandom(8).hex()}.partial"
+
+
 @contextmanager
 def atomic_write(path: StrPath, overwrite: bool) -> Iterator[BinaryIO]:
     """A file that appears whole, or not at all."""
     require_writable(path, overwrite)
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".ortcfg-{os.urandom(8).hex()}.partial")
+    draft = _draft_in(target.parent)
     with file_errors("write", path):
         target.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -67,6 +67,13 @@ def test_json(cli):
         ("model=dense.onnx shapes.bach=2", "'batch'"),
         ("model=dense.onnx output=text", "overwrite=true"),
         ("model=dense.onnx output=./dense.onnx overwrite=true", "also uses"),
+        ("model=dense.onnx inputs=. output=empty.npz overwrite=true", "also uses"),
+        ("model=dense.onnx session.optimized_model_filepath=text", "overwrite=true"),
+        ("bench model=dense.onnx session.optimized_model_filepath=text", "overwrite=true"),
+        ("tune model=dense.onnx output=text/api.yaml", "Not a directory"),
+        ("session.enable_profiling=true session.profile_file_prefix=no/p", "'no' does not exist"),
+        ("check model=dense.onnx shapes.bach=1", "There are: batch"),
+        ("-m format=json,text", "whole command"),
         ("list +profile=latency", "takes no profile"),
         ("explain session.intra_op.allow_spining", "allow_spinning"),
         ("cache purge", "clear"),
@@ -85,6 +92,11 @@ def test_a_failure_is_one_clear_message(cli, dense, tmp_path, words, message):
     assert ran.err.startswith("ortcfg: ") and message in ran.err
     assert "HYDRA_FULL_ERROR" not in ran.err
     assert (tmp_path / "text").read_text() == "precious"
+
+
+def test_an_export_is_utf_8_in_any_locale():
+    done = command("export", "to=json", "session.logid=é", env={"PYTHONIOENCODING": "ascii"})
+    assert json.loads(done.stdout)["session.logid"] == "é"
 
 
 def test_a_traceback_only_on_request():
@@ -123,7 +135,7 @@ def test_cfg(cli, monkeypatch):
         in yaml.safe_load(cli("+profile=many_workers", "--cfg", "job").out)["env"]["workers"]
     )
     assert cli("+profile=many_workers", "-c", "job", "--resolve", "-p", "env").out == "workers: 3\n"
-    assert list(yaml.safe_load(command("--cfg", "all").stdout)) == ["hydra", "session"]
+    assert list(yaml.safe_load(command("--cfg", "all", "--resolve").stdout)) == ["hydra", "session"]
 
 
 @pytest.mark.parametrize("verb", VERBS.values(), ids=VERBS)
@@ -186,3 +198,17 @@ def test_a_sweep_is_checked_before_it_starts_and_survives_a_failing_job(dense):
     mixed = command("-m", f"model=absent.onnx,{dense}", "output=o.npz", "hydra.sweep.dir=mixed")
     assert mixed.returncode == 1 and "#0: Cannot read" in mixed.stderr
     assert os.path.exists("mixed/1/o.npz")
+
+
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        ("+profile=glob(zz*)", "no job would run"),
+        ("hydra.sweep.dir=dense.onnx", "dense.onnx"),
+        ("hydra/launcher=nothing", "Available options"),
+        ("output=/tmp/o.npz", "Every job would write"),
+    ],
+)
+def test_a_sweep_that_cannot_run_says_why(dense, words, message):
+    done = command("--multirun", words)
+    assert done.returncode == 1 and message in done.stderr and "HYDRA_FULL" not in done.stderr

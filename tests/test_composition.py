@@ -113,6 +113,7 @@ _ALIASES = "a0: &a0 [x, x]\n" + "".join(
         ("defaults: [latncy]", "'latency'"),
         ("session.logid: é".encode("latin-1"), "not UTF-8"),
         ("session.logid: a".encode("utf-16"), "not UTF-8"),
+        ("session:\xa0\n  logid: a", "non-breaking space"),
         ("- a", "keys and values"),
         ("a: 1\n---\nb: 2", "second YAML document"),
         ("session.logid: !!python/object/apply:os.getcwd []", "not data"),

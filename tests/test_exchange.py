@@ -32,8 +32,8 @@ def settings(mapping):
 def imported(content, section=None):
     text = content if isinstance(content, str) else json.dumps(content)
     Path("file").write_text(text, "utf-8", newline="")
-    profile, _, notes = import_file("file", section)
-    return profile._settings.plain(), "\n".join(notes)
+    found = import_file("file", section)
+    return found.profile._settings.plain(), "\n".join(found.notes)
 
 
 def genai(**options):
@@ -64,7 +64,7 @@ def test_every_setting_is_mapped_or_declared_unsupported(to):
         if tool.maps(key) and to in READABLE:
             Path("file").write_text(text, "utf-8")
             assert key in import_file("file").profile, key
-            assert list(drift(profile, "file")) == []
+            assert [p for p in drift(profile, "file") if "is unknown" not in p.message] == []
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,9 @@ def test_json_is_what_profile_takes(cli):
     assert ortcfg.Profile(exported) == ortcfg.load_profile("tensorrt")
 
 
-@pytest.mark.parametrize("saved", [TRITON, "\ufeff" + TRITON.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "saved", [TRITON, TRITON.replace("\n", "\r"), "\ufeff" + TRITON.replace("\n", "\r\n")]
+)
 def test_a_whole_triton_config(saved):
     found, notes = imported(saved)
     assert found == {LEVEL: "disabled", THREADS: 4, "session.enable_cpu_mem_arena": False}
@@ -179,6 +181,7 @@ def test_olive():
         ('{"model": ', "not valid JSON"),
         pytest.param('{"a":' * 100_000, "nested too deeply", id="nesting"),
         pytest.param(" " * 2**21, "1024 KiB", id="size"),
+        ({"config": {"model_components": []}}, "composite"),
         ({"other": 1}, "neither"),
         (genai(intra_op_num_threads="2"), "whole number"),
         (genai(graph_optimization_level=99), "ORT_ENABLE_ALL"),
@@ -203,10 +206,40 @@ def test_drift(cli):
     cli("import", "source=config.pbtxt", "output=conf/profile/api.yaml")
     words = "check", "--config-dir", "conf", "+profile=api", "against=config.pbtxt"
     assert cli(*words).status == 0
-    assert cli(*words, "session.enable_mem_pattern=true", "providers=[cpu]").status == 0
+    assert cli(*words, "session.enable_mem_pattern=true").status == 0
+    assert "allow_spinning is left out" in cli(*words).err
     assert cli(*words, "cache.enabled=true").status == 1
     assert cli(*words, "cache.enabled=true", "allow_loss=true").status == 0
     assert "the profile leaves it unset" in cli(*words, f"~{LEVEL}").err
     Path("config.pbtxt").write_text(TRITON.replace('"4"', '"8"'))
     drifted = cli(*words)
     assert drifted.status == 1 and "has 8, and the profile has 4" in drifted.err
+
+
+@pytest.mark.parametrize(
+    "instances, providers, differs",
+    [
+        ("", ["cpu"], True),
+        ("kind: KIND_CPU", ["cpu"], False),
+        ("kind: KIND_GPU gpus: [0, 1]", [{"cuda": {"device_id": 0}}], True),
+        ("kind: KIND_GPU gpus: [0, 1]", ["cuda"], False),
+        ("kind: KIND_GPU gpus: 0", ["cuda"], False),
+    ],
+)
+def test_drift_where_triton_chooses_the_devices(instances, providers, differs):
+    Path("file").write_text(f"instance_group {{ {instances} }}")
+    assert bool(list(drift(settings({"providers": providers}), "file"))) == differs
+
+
+def test_an_export_never_replaces_a_whole_configuration(cli):
+    words = "export", "+profile=low_cpu", "to=triton", "output=config.pbtxt", "overwrite=true"
+    assert cli(*words).status == cli(*words).status == 0
+    Path("config.pbtxt").write_text(TRITON)
+    assert "merge" in cli(*words).err and Path("config.pbtxt").read_text() == TRITON
+
+
+def test_a_stage_of_a_genai_pipeline():
+    profile, section = settings({"providers": ["NvTensorRtRtx", "cpu"]}), "decoder.pipeline.first"
+    text = export(profile, "genai", section=section).text
+    assert list(json.loads(text)["model"]["decoder"]["pipeline"][0]) == ["first"]
+    assert imported(text, section)[0] == profile.plain()

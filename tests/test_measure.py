@@ -56,6 +56,21 @@ def test_generated_inputs_suit_a_text_model():
     assert made.assumed == {"batch": 1}
 
 
+@pytest.mark.parametrize(
+    "shape, expected",
+    [(["N", "C", "H", "W"], (1, 3, 224, 224)), (["N", "H", "W", 3], (1, 224, 224, 3))],
+)
+def test_generated_images(shape, expected):
+    assert (
+        run_generated(ortcfg.Session(models.unary(shape=shape)), {}, 0).feed["x"].shape == expected
+    )
+
+
+def test_none_is_no_budget_for_tune(dense):
+    with pytest.raises(ortcfg.ArgumentError, match="budget cannot be None"):
+        ortcfg.tune(dense, budget=None)
+
+
 def test_when_generated_inputs_fail_it_says_how_to_supply_real_ones():
     reshape = [node("Reshape", ["x", "shape"], ["y"])]
     ports = [tensor("x", FLOAT, ["n"])], [tensor("y", FLOAT, None)]
@@ -165,18 +180,19 @@ def test_ctrl_c_keeps_what_was_measured_and_leaves_no_worker(dense):
 
 
 def test_tune_writes_a_profile_that_loads_and_checks(cli, tmp_path):
-    model = models.save(models.dense(width=3000), tmp_path / "wide.onnx")
+    model = models.save(models.dense(), tmp_path / "m.onnx")
     ran = cli(
-        *f"tune model={model} +profile=low_cpu objective=memory budget=600".split(),
-        "only=[cache.enabled]",
+        *f"tune model={model} +profile=low_cpu objective=retained_memory budget=600".split(),
+        "shapes.batch=150000",  # the arena keeps its 38 MB output
+        "only=[session.enable_cpu_mem_arena]",
         "output=conf/profile/api.yaml",
         "format=json",
     )
-    settings = {"session.intra_op_num_threads": 1, "cache.enabled": True}
+    settings = {"session.intra_op_num_threads": 1, "session.enable_cpu_mem_arena": False}
     assert (ran.json["improved"], ran.json["settings"]) == (True, settings)
     assert dict(ortcfg.load_profile("api", config_dir="conf")) == settings
     assert cli("check", "config_dir=conf", f"model={model}", "strict=true").status == 0
-    models.save(models.dense(), model)
+    models.save(models.dense(seed=1), model)
     assert "tuned.model_sha256" in cli("check", "config_dir=conf", f"model={model}").err
 
 

@@ -7,7 +7,6 @@ from ortcfg.cli.outcome import Cell, Outcome, Table, shown
 from ortcfg.cli.outputs import may_overwrite, require_free
 from ortcfg.cli.request import Request
 from ortcfg.errors import ArgumentError
-from ortcfg.guards.model import source_files
 from ortcfg.machine.cpus import automatic_counts
 from ortcfg.measure.arrays import flat_arrays, read_feeds, write_arrays
 from ortcfg.measure.generate import run_generated
@@ -48,7 +47,7 @@ def _run_model(request: Request, profile: Profile) -> Outcome:
     arguments, model = request.arguments, Model.of(request.arguments["model"])
     if "inputs" in arguments and arguments.under("shapes"):
         raise ArgumentError("shapes sizes generated inputs, so it cannot go with inputs.")
-    require_free(request, source_files(model, profile._settings) if "output" in arguments else ())
+    require_free(request, model, [profile])
     feeds = read_feeds(arguments["inputs"]) if "inputs" in arguments else None
     data: dict[str, Any] = {}
     with Session(model.source, quiet_options(profile._settings)) as session:

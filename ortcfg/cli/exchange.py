@@ -11,6 +11,8 @@ from ortcfg.interop import exchange
 
 def export(request: Request) -> Outcome:
     arguments, to = request.arguments, request.required("to", "|".join(exchange.WRITABLE))
+    if "output" in arguments:
+        exchange.require_no_whole_file(arguments["output"])
     require_free(request)
     settings, lossy = request.profile()._settings, arguments.get("allow_loss", False)
     text, lost, notes = exchange.export(settings, to, lossy, arguments.get("section"))
@@ -22,9 +24,9 @@ def export(request: Request) -> Outcome:
 def import_(request: Request) -> Outcome:
     source = request.required("source", "FILE")
     require_free(request)
-    profile, tool, notes = exchange.import_file(source, request.arguments.get("section"))
-    data = {"from": tool.title, "settings": profile._settings.plain()}
-    return _deliver(request, profile._yaml(), data, notes)
+    imported = exchange.import_file(source, request.arguments.get("section"))
+    data = {"from": imported.tool.title, "settings": imported.profile._settings.plain()}
+    return _deliver(request, imported.profile._yaml(), data, imported.notes)
 
 
 def _deliver(request: Request, text: str, data: dict[str, Any], notes: list[str]) -> Outcome:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from ortcfg.cli.outcome import Outcome
+from ortcfg.cli.outcome import INTERRUPTED, Outcome
 from ortcfg.cli.request import Command, Request, read_request
 from ortcfg.compose.overrides import is_for_hydra
 from ortcfg.errors import ArgumentError, OrtcfgError
@@ -31,6 +31,8 @@ def run_once(command: Command, lines: list[str]) -> Outcome:
 
 
 def wants_json(command: Command, lines: list[str]) -> bool:
+    if any("," in line for line in _only("format", lines)):
+        raise ArgumentError("format= is text or json, for the whole command.")
     return read_request(command, _only("format", lines)).arguments.get("format") == "json"
 
 
@@ -62,7 +64,12 @@ def run_sweep(command: Command, lines: list[str]) -> Outcome:
                     "job's folder, and choose the place with hydra.sweep.dir=."
                 )
     files = _files(command, lines)
-    done = sweep(files, lines, partial(_config, command), partial(_run_job, command))
+    lines = [line for line in lines if line not in _only("hydra.mode", lines)]
+    try:
+        done = sweep(files, lines, partial(_config, command), partial(_run_job, command))
+    except KeyboardInterrupt:
+        message = "Interrupted. Each job that had started keeps what it measured in its folder."
+        return Outcome({"jobs": []}, [], [message], INTERRUPTED)
     view: list[Any] = []
     jobs, messages = [], []
     for job, outcome in done:

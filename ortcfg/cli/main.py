@@ -32,7 +32,8 @@ class _Flags(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be Unicode
+        # An export is UTF-8 in any locale. A file's name need not be Unicode.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         return _dispatch(_Flags().parse_intermixed_args(argv))
     except KeyboardInterrupt:
@@ -59,18 +60,21 @@ def _dispatch(flags: argparse.Namespace) -> int:
     if bare:
         hint = did_you_mean(bare[0], VERBS) or "Write KEY=VALUE, or see ortcfg --help."
         raise ArgumentError(f"'{bare[0]}' is neither a verb nor an override. {hint}")
+    if flags.cfg and flags.multirun:
+        raise ArgumentError("--cfg shows one job, so it cannot go with --multirun.")
     if (flags.resolve or flags.package) and not flags.cfg:
         raise ArgumentError("--resolve and --package go with --cfg.")
 
     from ortcfg.cli import launch, terminal
     from ortcfg.cli.request import Command
 
-    command = Command(verb, word, flags.config_dir)
+    command = Command(verb, word, flags.config_dir and os.path.abspath(flags.config_dir))
+    as_json = launch.wants_json(command, lines)
     if flags.cfg:
         outcome = launch.show_config(command, lines, flags.cfg, flags.resolve, flags.package)
-    elif flags.multirun or "hydra.mode=MULTIRUN" in lines:
+    elif flags.multirun or "hydra.mode=multirun" in map(str.lower, lines):
         outcome = launch.run_sweep(command, lines)
     else:
         outcome = launch.run_once(command, lines)
-    terminal.show(outcome, launch.wants_json(command, lines))
+    terminal.show(outcome, as_json)
     return outcome.status

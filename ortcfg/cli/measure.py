@@ -9,11 +9,9 @@ from ortcfg.cli.outputs import may_overwrite, require_free
 from ortcfg.cli.request import Request
 from ortcfg.cli.terminal import progress_bar
 from ortcfg.errors import ArgumentError
-from ortcfg.guards.model import source_files
 from ortcfg.loading import BASELINE, DEFAULT
 from ortcfg.measure.results import BenchResult
 from ortcfg.model import Model
-from ortcfg.settings.values import Settings
 
 _NOT_FOR_THE_LIBRARY = (
     "profiles",
@@ -27,7 +25,6 @@ _NOT_FOR_THE_LIBRARY = (
 
 
 def bench(request: Request) -> Outcome:
-    keywords = _keywords(request)
     listed = [list(names) for names in request.arguments.get("profiles", [[BASELINE]])]
     if request.names or "profiles" not in request.arguments:
         listed.append(request.names or [DEFAULT])
@@ -37,6 +34,7 @@ def bench(request: Request) -> Outcome:
         request.load(names, request.overrides if index >= spared else [])
         for index, names in enumerate(listed)
     ]
+    keywords = _keywords(request, profiles)
     with progress_bar() as progress:
         result = ortcfg.bench(profiles=profiles, progress=progress, **keywords)
     view = [*_view(result), *result.notes]
@@ -51,14 +49,15 @@ def bench(request: Request) -> Outcome:
 
 
 def tune(request: Request) -> Outcome:
-    keywords = _keywords(request)
+    baseline = request.profile(BASELINE)
+    keywords = _keywords(request, [baseline])
     output, samples = request.arguments.get("output"), request.arguments.get("samples")
     if output and output.lower().endswith(".json"):
         if samples:
             raise ArgumentError("With samples=, output= is the profile: name a .yaml file.")
         output, samples = None, output
     with progress_bar() as progress:
-        result = ortcfg.tune(profile=request.profile(BASELINE), progress=progress, **keywords)
+        result = ortcfg.tune(profile=baseline, progress=progress, **keywords)
     trials, shown = result.trials, result.confirmation or result.trials
     tried = f"Tried {len(trials.profiles) - 1} change(s)."
     view = [*(_view(result.confirmation) if result.confirmation else ()), *trials.notes]
@@ -79,10 +78,10 @@ def tune(request: Request) -> Outcome:
     return Outcome(data, view, status=INTERRUPTED if trials.interrupted else 0)
 
 
-def _keywords(request: Request) -> dict[str, Any]:
+def _keywords(request: Request, profiles: list[ortcfg.Profile]) -> dict[str, Any]:
     """The library's arguments, once it is clear that the results can be kept."""
     model = Model.of(request.required("model", "FILE.onnx"))
-    require_free(request, source_files(model, Settings()))
+    require_free(request, model, profiles)
     if "report" in request.arguments:
         import_module("ortcfg.measure.plots")
     keywords: dict[str, Any] = {}

@@ -71,6 +71,9 @@ def _syntax_problem(error: yaml.YAMLError, text: str, origin: str) -> Problem:
     line = mark.line if mark else 0
     if re.match(r"[ -]*\t", "".join(text.splitlines()[line : line + 1])):
         return Problem("indented with a tab", "Use spaces.", Source(origin, line + 1))
+    if pasted := re.search("[:-]\xa0|^ *\xa0", text, re.MULTILINE):
+        source = Source(origin, text.count("\n", 0, pasted.end()) + 1)
+        return Problem("has a non-breaking space", "Type a plain one.", source)
     words = (getattr(error, name, None) for name in ("context", "problem", "reason"))
     message = f"not valid YAML: {', '.join(filter(None, words))}"
     return Problem(message, "Check the quotes and indentation.", Source(origin, line + 1))

@@ -17,7 +17,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from ortcfg.compose.overrides import is_for_hydra, quoted_if_needed
-from ortcfg.errors import ArgumentError
+from ortcfg.errors import ArgumentError, OrtcfgError
 from ortcfg.profile import escape_interpolations
 from ortcfg.profile_files import GROUP, ProfileFiles
 
@@ -50,9 +50,13 @@ class _Loader(ConfigLoaderImpl):
             config_name, list(filter(is_for_hydra, overrides)), run_mode
         )
         task = config.hydra.overrides.task = [o for o in overrides if not is_for_hydra(o)]
+        parsed = OverridesParser.create(self).parse_overrides(task)
+        for override in parsed:
+            if override.is_discrete_sweep() and not any(override.sweep_string_iterator()):
+                raise ArgumentError(f"{override.input_line} has no values, so no job would run.")
         naming = config.hydra.job.config.override_dirname
         config.hydra.job.override_dirname = get_overrides_dirname(
-            OverridesParser.create(self).parse_overrides(task),
+            parsed,
             naming.exclude_keys,
             naming.item_sep,
             naming.kv_sep,
@@ -82,8 +86,10 @@ def sweep(
         batches = _hydra(files, describe).multirun(
             _NAME, partial(_task, run), list(map(quoted_if_needed, lines))
         )
-    except (HydraException, OmegaConfBaseException) as error:
-        raise _ours(error) from error
+    except OrtcfgError:
+        raise
+    except (HydraException, OmegaConfBaseException, OSError, RuntimeError) as error:
+        raise _ours(error) from error  # launchers raise the last two
     return [job.return_value for batch in batches or () for job in batch]
 
 
@@ -94,7 +100,10 @@ def hydra_node(files: ProfileFiles, lines: list[str], resolve: bool) -> dict[str
         config = hydra.compose_config(_NAME, list(map(quoted_if_needed, lines)), RunMode.MULTIRUN)
         HydraConfig.instance().set_config(config)
         node = hydra.get_sanitized_hydra_cfg(config).hydra
-        return {"hydra": OmegaConf.to_container(node, resolve=resolve, enum_to_str=True)}
+        if resolve:
+            OmegaConf.set_readonly(node, False)
+            OmegaConf.resolve(node)
+        return {"hydra": OmegaConf.to_container(node, enum_to_str=True)}
     except (HydraException, OmegaConfBaseException) as error:
         raise _ours(error) from error
 

@@ -7,7 +7,9 @@ from ortcfg.errors import Problem, Source
 from ortcfg.machine.cpus import allowed_cpus, auto_threads, is_confined, room_for_threads
 from ortcfg.machine.processor import is_x86
 from ortcfg.settings.catalogue import CATALOGUE
+from ortcfg.settings.diagnostics import PROFILE_PREFIX, PROFILING
 from ortcfg.settings.graph import DENORMALS
+from ortcfg.settings.model_files import SAVED_MODEL
 from ortcfg.settings.rules import uses_shared_pool
 from ortcfg.settings.threads import (
     AFFINITIES,
@@ -25,6 +27,7 @@ def machine_problems(settings: Settings, version: str) -> Iterator[Problem]:
     """`settings` have their threads counted. `version` is that of the runtime."""
     yield from _too_new(settings, version)
     yield from _threads(settings)
+    yield from _missing_folders(settings)
     if settings.get(DENORMALS) and not is_x86():
         yield settings.error(DENORMALS, "ORT does this on x86 only", "Remove the key.")
     if settings and os.environ.get(_CONFIG_FROM_MODEL, "").strip() not in ("", "0"):
@@ -37,6 +40,13 @@ def _too_new(settings: Settings, version: str) -> Iterator[Problem]:
         if (needed := CATALOGUE[key].needs(value)) > int(version.split(".")[1]):
             message = f"needs ONNX Runtime 1.{needed} or later, and {version} is installed"
             yield settings.error(key, message, "Upgrade onnxruntime, or remove the key.")
+
+
+def _missing_folders(settings: Settings) -> Iterator[Problem]:
+    """Without its folder, a trace is lost in silence."""
+    for key in (SAVED_MODEL, *[PROFILE_PREFIX] * bool(settings.get(PROFILING))):
+        if not os.path.isdir(folder := os.path.dirname(settings.get(key, "")) or "."):
+            yield settings.error(key, f"the folder '{folder}' does not exist", "Create it.")
 
 
 def _threads(settings: Settings) -> Iterator[Problem]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ortcfg.errors import ArgumentError, FileError, Problem
-from ortcfg.files import read_text
+from ortcfg.files import file_errors, read_text
 from ortcfg.interop.file_format import Readable, Reading, Writable, dump_json, parse_json
 from ortcfg.interop.genai import GenAI
 from ortcfg.interop.olive import Olive, is_olive
@@ -52,7 +52,11 @@ class Exported(NamedTuple):
 class Imported(NamedTuple):
     profile: Profile
     tool: Readable
-    notes: list[str]
+    reading: Reading
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.reading.faults, *self.reading.notes]
 
 
 def export(
@@ -65,6 +69,17 @@ def export(
     return Exported(tool.write(carried, section), losses, tool.caveats(carried))
 
 
+def require_no_whole_file(path: str) -> None:
+    if os.path.isfile(path):
+        with file_errors("read", path), open(path, encoding="utf-8", errors="replace") as file:
+            text = file.read(MAX_FILE_BYTES)
+        if tool := next((tool for tool in READABLE.values() if tool.is_whole(text)), None):
+            raise FileError(
+                f"'{path}' is a whole {tool.title} configuration, and an export holds only the "
+                "settings. Export to standard output, and merge that into the file."
+            )
+
+
 def import_file(path: str, section: str | None = None) -> Imported:
     text, reading = read_text(path, MAX_FILE_BYTES), Reading(path, section)
     tool = _owner_of(path, text)
@@ -74,7 +89,8 @@ def import_file(path: str, section: str | None = None) -> Imported:
     description = Entry("description", f"From {tool.title}'s {name}.", reading.source)
     profile, problems = Profile._inspect([description, *layer(reading.entries).values()], None)
     raise_errors(problems)
-    return Imported(profile, tool, [*reading.notes, *(f"{p.key} {p.message}." for p in problems)])
+    reading.notes += [f"{problem.key} {problem.message}." for problem in problems]
+    return Imported(profile, tool, reading)
 
 
 def drift(
@@ -84,13 +100,15 @@ def drift(
     imported = import_file(path, section)
     carried, losses = imported.tool.carry(settings, _GO_ON)
     yield from [] if allow_loss else losses
-    theirs = imported.profile._settings
+    theirs, reading = imported.profile._settings, imported.reading
+    for fault in reading.faults:
+        yield Problem(fault.rstrip("."), "Fix the file.", reading.source, severity="warning")
     for key in sorted(carried.keys() | theirs.keys()):
         lost = key in settings and key not in carried  # and so the file is free to choose
-        if not lost and _meaning(carried, key) != _meaning(theirs, key):
+        if not lost and _meaning(carried, key, reading) != _meaning(theirs, key, reading):
             message = f"'{path}' {_says(theirs, key)}, and the profile {_says(carried, key)}"
             source = (carried if key in carried else theirs).entries[key].source
-            yield Problem(message, "Export the profile again, or import the file.", source, key)
+            yield Problem(message, "Edit the one that is out of date.", source, key)
 
 
 def _owner_of(path: str, text: str) -> Readable:
@@ -115,18 +133,21 @@ def _says(settings: Settings, key: str) -> str:
     return f"has {CATALOGUE[key].kind.plain(settings[key])!r}"
 
 
-def _meaning(settings: Settings, key: str) -> Any:
+def _meaning(settings: Settings, key: str, reading: Reading) -> Any:
     """A value in a form that equals every other spelling of it."""
     value = settings.get(
         key, DEFAULT_PROFILE_PREFIX if key == PROFILE_PREFIX else IMPLICIT.get(key)
     )
     if key == "providers":
-        return [_provider_meaning(provider) for provider in value if provider.name != "cpu"]
+        if reading.chooses_devices and key not in settings:
+            return None
+        usual = {} if reading.chooses_devices else {"device_id": "0"}
+        return [_provider_meaning(provider, usual) for provider in value if provider.name != "cpu"]
     return None if value is None else CATALOGUE[key].kind.text(value) or None
 
 
-def _provider_meaning(provider: Provider) -> tuple[str, dict[str, str]]:
+def _provider_meaning(provider: Provider, usual: dict[str, str]) -> tuple[str, dict[str, str]]:
     digits = {"true": "1", "false": "0"}
     texts = {name: digits.get(text.lower(), text) for name, text in provider.option_texts.items()}
-    off_unless_set = ("device_id", "trt_fp16_enable", "trt_bf16_enable", "trt_int8_enable")
-    return provider.name, dict.fromkeys(off_unless_set, "0") | texts
+    off_unless_set = ("trt_fp16_enable", "trt_bf16_enable", "trt_int8_enable")
+    return provider.name, dict.fromkeys(off_unless_set, "0") | usual | texts

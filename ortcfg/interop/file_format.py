@@ -20,13 +20,15 @@ class Reading:
     def __init__(self, path: str, section: str | None) -> None:
         self.source, self.section = Source(path), section
         self.entries: list[Entry] = []
+        self.faults: list[str] = []  # where the file does not do what it seems to say
         self.notes: list[str] = []
+        self.chooses_devices = False  # whether the tool does, because the file names no one device
 
     def set(self, key: str, value: Any) -> None:
         self.entries.append(Entry(key, value, self.source))
 
     def ignore(self, name: str, reason: str) -> None:
-        self.notes.append(f"{name} is left out: {reason}.")
+        self.faults.append(f"{name} is left out: {reason}.")
 
     def refuse(self, name: str, value: Any, expected: str) -> NoReturn:
         """For a value that the owning tool refuses too."""
@@ -54,7 +56,7 @@ class Reading:
         else:
             self.set(f"unchecked.{key}", text)
             hint = CATALOGUE.suggest(key)
-            self.notes.append(f"{name} is unknown, so ORT may ignore it. {hint}".strip())
+            self.faults.append(f"{name} is unknown, so ORT may ignore it. {hint}".strip())
 
     def _known_entry(self, key: str, text: str) -> None:
         kind = CATALOGUE[key].kind
@@ -62,7 +64,7 @@ class Reading:
             self.ignore(key, "ORT has no such entry")
         elif kind is FLAG and text not in ("0", "1"):
             self.set(key, False)
-            self.notes.append(f"{entry_name(key)} is {text!r}, which ORT reads as off; on is '1'.")
+            self.faults.append(f"{entry_name(key)} is {text!r}, which ORT reads as off; on is '1'.")
         elif isinstance(kind, ListOf) and any(
             splitter in text for splitter in kind.splitters.replace(kind.separator, "")
         ):
@@ -74,6 +76,10 @@ class Reading:
 class Writable(Target):
     def write(self, settings: Settings, section: str | None) -> str:
         raise NotImplementedError
+
+    def is_whole(self, text: str) -> bool:
+        """Whether this is the tool's whole file for a model, which an export is only a part of."""
+        return False
 
     def caveats(self, settings: Settings) -> list[str]:
         """Where the tool's default differs from ORT's, and the settings leave it open."""

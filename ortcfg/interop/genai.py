@@ -87,6 +87,9 @@ class GenAI(Readable):
     def caveats(self, settings: Settings) -> list[str]:
         return [] if INTRA_THREADS in settings else [_OWN_THREADS]
 
+    def is_whole(self, text: str) -> bool:
+        return '"context_length"' in text
+
     def write(self, settings: Settings, section: str | None) -> str:
         options = {name: settings[key] for name, (key, _) in _FIELDS.items() if key in settings}
         if LEVEL in settings:
@@ -104,7 +107,10 @@ class GenAI(Readable):
         part = {"session_options": options | config_entries(settings)}
         if run_options := config_entries(settings, Route.RUN_ENTRY):
             part["run_options"] = run_options
-        return dump_json({"model": {section or _SECTION: part}})
+        document: Any = part
+        for name in reversed(["model", *(section or _SECTION).split(".")]):
+            document = {name: [document] if name == "pipeline" else document}
+        return dump_json(document)
 
     def read(self, text: str, reading: Reading) -> None:
         document = reading.typed("the file", parse_json(text, str(reading.source)), dict)
@@ -174,7 +180,7 @@ def _read_providers(items: list[Any], cpu_follows: bool, reading: Reading) -> No
             texts = providers.setdefault(short_name(name) if known else name, {})
             for option, value in reading.typed(name, options, dict).items():
                 if option == "device_filtering_options":
-                    reading.ignore(f"{name}'s {option}", "a profile chooses with device_index")
+                    reading.notes.append(f"{name}'s {option} is left out: see device_index.")
                 else:
                     texts[option] = reading.typed(option, value, str)
     accelerators: list[Any] = [{n: option_values(o)} for n, o in providers.items() if n != "cpu"]

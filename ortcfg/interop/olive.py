@@ -60,6 +60,9 @@ class Olive(Readable):
             return tuple(self.plain_providers(value, lose))
         return super().fit(key, value, lose)
 
+    def is_whole(self, text: str) -> bool:
+        return '"model_path"' in text
+
     def write(self, settings: Settings, section: str | None) -> str:
         options = {
             name: CATALOGUE[key].kind.native(settings[key])
@@ -78,8 +81,10 @@ class Olive(Readable):
         node = reading.typed("the file", parse_json(text, str(reading.source)), dict)
         for name in ("config", "inference_settings"):  # the settings also travel without these
             node = reading.typed(name, node[name], dict) if name in node else node
+        if "model_components" in node:
+            reading.refuse("model_components", None, "one model's file, and not a composite's")
         if node.get("io_bind"):
-            reading.ignore("io_bind", "it is Olive's own way of passing inputs")
+            reading.notes.append("io_bind is left out: it is Olive's own way of passing inputs.")
         _read_providers(node, reading)
         for name, value in reading.typed("options", node.get("session_options"), dict).items():
             _read_option(name, value, reading)

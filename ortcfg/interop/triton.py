@@ -1,5 +1,6 @@
 """Triton Inference Server's config.pbtxt, as its ONNX Runtime backend reads it."""
 
+import re
 from importlib import import_module
 from typing import Any
 
@@ -62,6 +63,9 @@ class Triton(Readable):
         caveat = "Where Triton finds a GPU it uses CUDA, unless instance_group says KIND_CPU."
         return [] if "providers" in settings else [caveat]
 
+    def is_whole(self, text: str) -> bool:
+        return bool(re.search(r"^(name|backend|platform|max_batch_size|input)\b", text, re.M))
+
     def write(self, settings: Settings, section: str | None) -> str:
         text_format, config = _schema()
         if LEVEL in settings:
@@ -107,7 +111,7 @@ def _schema() -> tuple[Any, Any]:
 def _read_level(number: int, reading: Reading) -> None:
     levels = {known: level for level, known in _LEVELS.items()}
     if number not in levels:
-        reading.notes.append(f"optimization.graph.level is {number}, which Triton reads as all.")
+        reading.faults.append(f"optimization.graph.level is {number}, which Triton reads as all.")
     reading.set(LEVEL, levels.get(number, "all"))
 
 

@@ -95,6 +95,7 @@ def read(config: Any, parameters: dict[str, str], reading: Reading) -> None:
     top_level = {name: text for name, text in parameters.items() if name in TOP_LEVEL_CUDA}
     kinds = {group.Kind.Name(group.kind) for group in config.instance_group} or {"KIND_AUTO"}
     gpus = {gpu for group in config.instance_group for gpu in group.gpus}
+    reading.chooses_devices = kinds != {"KIND_CPU"} and len(gpus) != 1
     providers: list[Any] = []
     if "KIND_GPU" in kinds or ("KIND_AUTO" in kinds and (on_gpu or top_level or gpus)):
         device = {"device_id": min(gpus)} if len(gpus) == 1 else {}

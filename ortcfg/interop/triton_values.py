@@ -10,7 +10,7 @@ def read_integer(name: str, text: str, reading: Reading) -> int:
     if not digits:
         reading.refuse(name, text, "a whole number")
     if text[digits.end() :].strip():
-        reading.notes.append(f"{name} is {text!r}, which Triton reads as {int(digits[0])}.")
+        reading.faults.append(f"{name} is {text!r}, which Triton reads as {int(digits[0])}.")
     return int(digits[0])
 
 

@@ -47,7 +47,11 @@ TUNE = (
 )
 
 
-def checked(declared: Iterable[Setting], caller: str, **given: Any) -> Settings:
+def checked(declared: Iterable[Setting], caller: str, needed: str, **given: Any) -> Settings:
+    """`needed` names the arguments for which None means nothing."""
+    for name in needed.split():
+        if given[name] is None:
+            raise ArgumentError(f"{caller}: {name} cannot be None. Leave it out for its default.")
     catalogue = Catalogue(declared)
     entries = layer(flatten("", given, Source(caller), catalogue), catalogue)
     good, problems = check_entries(entries.values(), catalogue)

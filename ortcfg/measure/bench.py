@@ -39,6 +39,7 @@ def bench(
     arguments = checked(
         BENCH,
         "bench",
+        "rounds duration tolerance seed",
         shapes=shapes,
         workload=workload,
         rounds=rounds,

@@ -68,7 +68,7 @@ def _sizes(nodes: list[NodeArg], given: Mapping[str, int]) -> dict[str, int]:
     for node in nodes:
         for axis, name in enumerate(_dimensions(node)):
             if isinstance(name, str):
-                sizes.setdefault(name, given.get(name, _usual_size(name, axis, len(node.shape))))
+                sizes.setdefault(name, given.get(name, _usual_size(name, axis, node.shape)))
     for name in given.keys() - sizes.keys():
         listing = f"Its dynamic dimensions are: {', '.join(sizes) or 'none'}."
         hint = f"{did_you_mean(name, sizes)} {listing}".strip()
@@ -80,7 +80,7 @@ def _sizes(nodes: list[NodeArg], given: Mapping[str, int]) -> dict[str, int]:
     return sizes | dict.fromkeys(totals, past + present)
 
 
-def _usual_size(name: str, axis: int, rank: int) -> int:
+def _usual_size(name: str, axis: int, shape: list[Any]) -> int:
     name = name.lower()
     if "past" in name:
         return 0
@@ -88,10 +88,10 @@ def _usual_size(name: str, axis: int, rank: int) -> int:
         return _SEQUENCE
     if "batch" in name or axis == 0:
         return 1
-    if rank == 4:
-        return (
-            _CHANNELS if "channel" in name or (axis == 1 and "height" not in name) else _IMAGE_SIDE
-        )
+    if len(shape) == 4:
+        channels_last = shape[3] in (1, 3, 4) or re.match("c(hannels?)?$", str(shape[3]).lower())
+        is_channels = "channel" in name or axis == (3 if channels_last else 1)
+        return _CHANNELS if is_channels else _IMAGE_SIDE
     return _SEQUENCE
 
 

@@ -85,7 +85,9 @@ def _latencies(axes: Any, result: BenchResult, measured: dict[str, ProfileResult
         axes.ecdf(
             [latency for sample in profile.samples for latency in sample.latencies], color=color
         )
-    _log_scale(axes, "latency (ms)", 10)
+    axes.set_xlabel("latency (ms)")
+    if axes.dataLim.x1 > 5 * axes.dataLim.x0:  # a long tail would squeeze the rest
+        _log_scale(axes, "latency (ms)", 10)
     axes.set_ylabel("share of requests that were faster")
 
 
@@ -101,7 +103,7 @@ def _trade_off(axes: Any, result: BenchResult, measured: dict[str, ProfileResult
         axes.scatter(*middle, s=900 * memory / largest, color=color, alpha=0.3)
         text = with_unit(memory, "peak_memory")
         axes.annotate(
-            text, middle, xytext=(17, 0), textcoords="offset points", color=color, va="center"
+            text, middle, xytext=(0, 17), textcoords="offset points", color=color, ha="center"
         )
     axes.margins(0.25)
     axes.set(xlabel="p50 latency (ms); area is peak memory", ylabel="CPU per request (ms)")

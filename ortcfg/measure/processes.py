@@ -8,14 +8,15 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from ortcfg.errors import MeasurementError
+from ortcfg.log import warn
 
 T = TypeVar("T")
 
@@ -24,13 +25,27 @@ class WorkerTimeout(MeasurementError):
     pass
 
 
-def host_lock() -> AbstractContextManager[Any]:
+@contextmanager
+def host_lock() -> Iterator[None]:
     """Held while measuring, so that this user's jobs on one host take turns."""
+    lock = FileLock(_lock_file())
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        warn("Waiting for another measurement on this host to end.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _lock_file() -> Path:
     if sys.platform == "win32":
-        return FileLock(Path(tempfile.gettempdir(), f"ortcfg-measure-{getpass.getuser()}.lock"))
+        return Path(tempfile.gettempdir(), f"ortcfg-measure-{getpass.getuser()}.lock")
     # Not TMPDIR, nor /tmp where there is a choice: Slurm often gives each job its own.
     folder = "/dev/shm" if os.access("/dev/shm", os.W_OK) else "/tmp"
-    return FileLock(Path(folder, f"ortcfg-measure-{os.getuid()}.lock"))
+    return Path(folder, f"ortcfg-measure-{os.getuid()}.lock")
 
 
 def in_fresh_process(task: Callable[[], T], timeout: float) -> T:
@@ -55,7 +70,7 @@ def in_fresh_process(task: Callable[[], T], timeout: float) -> T:
                 worker.wait(max(timeout, 0))
             except subprocess.TimeoutExpired:
                 raise WorkerTimeout(
-                    f"hung: no result in {timeout:.0f} s (timeout= allows more)"
+                    f"hung: no result in {timeout:.3g} s (timeout= allows more)"
                 ) from None
             finally:
                 worker.kill()

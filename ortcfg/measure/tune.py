@@ -64,6 +64,7 @@ def tune(
     arguments = checked(
         TUNE,
         "tune",
+        "objective budget tolerance seed",
         objective=objective,
         budget=budget,
         limits=limits,

@@ -59,6 +59,9 @@ KNOWN_PROVIDERS = {
         validationMode""",
     ),
     "openvino": KnownProvider("OpenVINOExecutionProvider", "onnxruntime-ep-openvino", "OpenVINO"),
+    "nvtensorrtrtx": KnownProvider(
+        "NvTensorRTRTXExecutionProvider", "a runtime built with TensorRT RTX", "NvTensorRtRtx"
+    ),
     "qnn": KnownProvider("QNNExecutionProvider", "onnxruntime-qnn", "QNN"),
     "dml": KnownProvider("DmlExecutionProvider", "onnxruntime-directml", "DML"),
     "coreml": KnownProvider("CoreMLExecutionProvider", "onnxruntime on macOS", "CoreML"),
