@@ -66,6 +66,11 @@ def test_generated_images(shape, expected):
     )
 
 
+def test_a_budget_too_short_for_one_sample_is_no_answer(dense):
+    with pytest.raises(ortcfg.MeasurementError, match="budget"):
+        ortcfg.tune(dense, budget=2, duration=60)
+
+
 def test_none_is_no_budget_for_tune(dense):
     with pytest.raises(ortcfg.ArgumentError, match="budget cannot be None"):
         ortcfg.tune(dense, budget=None)

@@ -41,7 +41,11 @@ def bench(request: Request) -> Outcome:
     if request.overrides and spared:
         view.append("The overrides apply to every profile but the baseline.")
     view += _keep(request, result, request.arguments.get("output"), result)
-    unmeasured = [f"{p.name} was not measured." for p in result.profiles[:1] if not p.samples]
+    unmeasured = [
+        "The baseline has no sample, so nothing was compared."
+        for p in result.profiles[:1]
+        if not p.samples
+    ]
     status = INTERRUPTED if result.interrupted else len(unmeasured)
     return Outcome(
         result.to_dict(samples=False) | {"notes": result.notes}, view, unmeasured, status

@@ -120,7 +120,7 @@ def _values(
     values: Any
     if element == "string":
         values = random.choice(["alpha", "beta", "gamma"], shape)
-    elif "mask" in name:
+    elif re.search("mask|speed|scale|temperature", name):
         values = np.ones(shape)
     elif np.dtype(dtype).kind in "fc":
         values = random.random(shape)

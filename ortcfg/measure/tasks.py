@@ -19,6 +19,7 @@ from ortcfg.session import Session
 from ortcfg.settings.values import Settings
 
 _WARM_UP_SECONDS = 0.05
+_SLOW_SECONDS = 0.5
 _KEPT_LATENCIES = 500
 _MIB = 2**20
 
@@ -81,8 +82,13 @@ class Measure:
         load, first_run = loaded - started, time.perf_counter() - loaded
 
         calls = [partial(session.run, None, feed) for feed in self.feeds for session in sessions]
-        drive(calls, self.workload._replace(rate=None), _WARM_UP_SECONDS, fewest=2 * len(calls))
-        timing = drive(calls, self.workload, self.seconds)
+        if first_run < _SLOW_SECONDS:
+            drive(calls, self.workload._replace(rate=None), _WARM_UP_SECONDS, 2 * len(calls))
+            timing = drive(calls, self.workload, self.seconds)
+        else:  # one call warms it, and more rounds say more than more calls would
+            for call in calls[1:]:
+                call()
+            timing = drive(calls, self.workload, self.seconds, fewest=1)
 
         latencies, process = np.array(timing.latencies) * 1000, psutil.Process()
         p50, p95, p99 = np.percentile(latencies, (50, 95, 99)).tolist()

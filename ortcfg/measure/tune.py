@@ -105,6 +105,8 @@ def tune(
         raise MeasurementError(
             f"The baseline '{baseline.name}' failed: {lab.failures[baseline.name]}"
         )
+    if not lab.samples[baseline.name] and not interrupted:
+        raise MeasurementError("The budget ended before the baseline's first sample. Raise it.")
     return _result(search, experiment.result(lab, list(search.tried.values()), interrupted))
 
 
