@@ -18,6 +18,19 @@ from benchmarks import models
 from benchmarks.method import Figures, heading, interleaved, report
 from benchmarks.work import OFFICIAL
 
+_SCRIPT = """
+import time
+started = time.perf_counter()
+import numpy as np
+import {package}
+session = {package}.{opening}
+session.run(None, {feed})
+print((time.perf_counter() - started) * 1000)
+"""
+_TOKENS = (
+    "dict.fromkeys(['input_ids', 'attention_mask', 'token_type_ids'], np.ones((1, 32), np.int64))"
+)
+
 
 def start(job: str, side: str, model: str, **arguments: float) -> subprocess.Popen:
     words = [sys.executable, "-m", "benchmarks.work", job, side, model, json.dumps(arguments)]
@@ -34,13 +47,27 @@ def sides(job: str, model: str, *names: str, rounds: int = 12, **arguments: floa
     return list(found.values())
 
 
+def whole_process(model: str, feed: str, rounds: int) -> list:
+    """A script of its own, so that the harness has imported nothing for either side."""
+    openings = {
+        "onnxruntime": f"InferenceSession({model!r})",
+        "ortcfg": f"Session({model!r}, 'fast_start')",
+    }
+
+    def run(package: str) -> Figures:
+        script = _SCRIPT.format(package=package, opening=openings[package], feed=feed)
+        return {"ms": float(subprocess.check_output([sys.executable, "-c", script]))}
+
+    return list(interleaved(run, list(openings), rounds).values())
+
+
 def fast_start() -> None:
     for name, model, target in (("MiniLM", models.minilm(), 2.5), ("Piper", models.piper(), 7)):
         stock, ours = sides("creation", model, "fast_start", rounds=20)
         report(f"fast_start, warm creation, {name}: stock / it", "ms", stock, ours, target)
-    stock, ours = sides("whole_process", models.minilm(), "fast_start", rounds=30)
+    stock, ours = whole_process(models.minilm(), _TOKENS, rounds=30)
     report("fast_start, whole process, MiniLM: stock / it", "ms", stock, ours, 1.25)
-    stock, ours = sides("whole_process", models.sigmoid(), "fast_start", rounds=60)
+    stock, ours = whole_process(models.sigmoid(), '{"x": np.ones((3, 4, 5), "f")}', rounds=60)
     report("fast_start, whole process, sigmoid: it / stock", "ms", ours, stock, at_most=1.1)
 
 

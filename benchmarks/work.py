@@ -8,6 +8,8 @@ import os
 import sys
 import time
 
+from benchmarks.models import tokens
+
 OFFICIAL = "official"
 
 
@@ -24,29 +26,9 @@ def opener(side):
     return lambda model: session(model, side)
 
 
-def feed_for(model):
-    from benchmarks import models
-
-    return models.sigmoid_feed() if model.endswith("sigmoid.onnx") else models.tokens()
-
-
 def status(field):
     with open("/proc/self/status") as file:
         return next(int(line.split()[1]) for line in file if line.startswith(field))
-
-
-def whole_process(side, model):
-    started = time.perf_counter()
-    if side == OFFICIAL:
-        from onnxruntime import InferenceSession
-
-        session = InferenceSession(model)
-    else:
-        from ortcfg import Session
-
-        session = Session(model, side)
-    session.run(None, feed_for(model))
-    return {"ms": (time.perf_counter() - started) * 1000}
 
 
 def creation(side, model, count=1):
@@ -60,7 +42,7 @@ def creation(side, model, count=1):
 
 
 def first_output(side, model):
-    open_session, feed = opener(side), feed_for(model)
+    open_session, feed = opener(side), tokens()
     started = time.perf_counter()
     session = open_session(model)
     session.run(None, feed)
@@ -73,7 +55,7 @@ def driven(side, model, seconds=1.5, **workload):
     from ortcfg.measure.metrics import Workload
     from ortcfg.measure.workload import drive
 
-    open_session, feed = opener(side), feed_for(model)
+    open_session, feed = opener(side), tokens()
     sessions = [open_session(model) for _ in range(workload.get("sessions", 1))]
     calls = [lambda session=session: session.run(None, feed) for session in sessions]
     drive(calls, Workload(**workload)._replace(rate=None), 0.2)
@@ -87,8 +69,6 @@ def driven(side, model, seconds=1.5, **workload):
 
 
 def large_then_small(side, model):
-    from benchmarks.models import tokens
-
     open_session, before = opener(side), status("VmRSS")
     session = open_session(model)
     for feed in [tokens(16, 256), *[tokens()] * 20]:
@@ -101,7 +81,7 @@ def large_then_small(side, model):
 
 def held(side, model):
     """Stops before and after the load, for the parent to read every worker's memory."""
-    open_session, feed = opener(side), feed_for(model)
+    open_session, feed = opener(side), tokens()
     input("\n")
     session = open_session(model)
     session.run(None, feed)

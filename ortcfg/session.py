@@ -1,7 +1,6 @@
 """Session: a model, opened with a profile."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from typing import Any, Self
 
 from ortcfg.description import ModelMetadata, NodeArg
@@ -48,7 +47,8 @@ class Session:
         return _copies(self._native.description.overridable_initializers)
 
     def get_modelmeta(self) -> ModelMetadata:
-        return deepcopy(self._native.description.metadata)
+        metadata = self._native.description.metadata
+        return metadata._replace(custom_metadata_map=dict(metadata.custom_metadata_map))
 
     def get_providers(self) -> list[str]:
         return list(self._native.providers)

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -172,7 +173,10 @@ def test_different_outputs_are_reported():
 
 def test_ctrl_c_keeps_what_was_measured_and_leaves_no_worker(dense):
     words = f"bench model={dense} rounds=999 duration=0.01 output=r.json".split()
-    with subprocess.Popen([sys.executable, "-m", "ortcfg", *words], env=environ()) as started:
+    # A shell makes its background jobs ignore the signal, and children inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    bench = [sys.executable, "-m", "ortcfg", *words]
+    with subprocess.Popen(bench, env=environ(), preexec_fn=heed) as started:
         seen = set()
         while len(seen) < 5 and started.poll() is None:
             seen.update(workers(psutil.Process(started.pid)))

@@ -42,6 +42,8 @@ def check(request: Request) -> Outcome:
         "problems": list(map(_data, problems)),
     }
     messages = [f"{problem.severity}: {problem}" for problem in problems]
+    if depth != "files" and any("is not available" in problem.message for problem in problems):
+        messages.append("To check a profile that is meant for another machine, use depth=files.")
     return Outcome(data, [summary], messages, int(not data["ok"]))
 
 
