@@ -20,13 +20,14 @@ RUNS = 400
 
 
 class Machine:
-    def __init__(self, seed, effects=lambda settings, metric: 1, noise=0.05):
+    def __init__(self, seed, effects=lambda settings, metric: 1, noise=0.05, seconds=0.9):
         self.random, self.effects, self.noise = random.Random(seed), effects, noise
+        self.seconds = seconds
         self.now, self.drift, self.differences = 0.0, 0.0, {}
 
     def sample(self, candidate, round_, seconds_left):
-        self.now += min(0.9, seconds_left)
-        if seconds_left < 0.9:
+        self.now += min(self.seconds, seconds_left)
+        if seconds_left < self.seconds:
             raise OutOfTime
         self.drift += self.random.gauss(0.1, 0.6) * self.noise
         stall = (self.random.paretovariate(1.5) - 1) * self.noise
@@ -44,9 +45,9 @@ class Machine:
             log_ratios(lab.samples["other"], lab.samples["stock"], "p50"), "p50"
         ).verdict
 
-    def search(self, limits=None, budget=60):
+    def search(self, limits=None, budget=60, changes=CHANGES):
         search = Search(self.lab(budget), STOCK, Goal("cpu", limits or {}, 1e-4))
-        search.run(CHANGES)
+        search.run(changes)
         return search
 
 
@@ -94,6 +95,21 @@ def test_tune_combines_gains():
     effects = gains(intra_op_num_threads=0.3, enabled=0.5)
     searches = [Machine(seed, effects).search() for seed in range(100)]
     assert sum(search.improved and search.change == ONE_THREAD | CACHE for search in searches) >= 75
+
+
+def test_slow_samples_still_confirm_a_gain():
+    effects = gains(intra_op_num_threads=0.5, enabled=0.9)
+    searches = [Machine(seed, effects, noise=0.08, seconds=2.3).search() for seed in range(200)]
+    assert sum(search.improved and search.change == ONE_THREAD for search in searches) >= 160
+
+
+@pytest.mark.parametrize("spinning_gain", [0.2, 0.5])
+def test_one_thread_is_never_combined_with_a_setting_of_its_workers(spinning_gain):
+    effects = gains(intra_op_num_threads=0.3, allow_spinning=spinning_gain)
+    changes = [ONE_THREAD, {"session.intra_op.allow_spinning": False}]
+    search = Machine(0, effects, 0.01).search(changes=changes)
+    assert search.improved
+    assert search.change in changes
 
 
 def test_a_limit_rules_out_the_best():

@@ -45,9 +45,13 @@ class Lab:
         self._random = random.Random(seed)
         self._durations: list[float] = []
 
+    @property
+    def sample_seconds(self) -> float:
+        return median(self._durations) if self._durations else 1e-9
+
     def affordable(self, until: float) -> float:
         """How many more samples are likely to end in time."""
-        return (until - self.clock()) / (median(self._durations) if self._durations else 1e-9)
+        return (until - self.clock()) / self.sample_seconds
 
     def round(self, candidates: Iterable[Candidate]) -> None:
         """One sample of each candidate that has not failed, in a new order."""

@@ -14,11 +14,14 @@ from ortcfg.measure.bench import run_rounds
 from ortcfg.measure.lab import Candidate, Lab, OutOfTime
 from ortcfg.measure.metrics import METRICS, Sample
 from ortcfg.measure.space import Change, takes_effect
-from ortcfg.measure.statistics import SMALLEST_EFFECT, estimate, log_ratios, typical
+from ortcfg.measure.statistics import FEWEST_PAIRS, SMALLEST_EFFECT, estimate, log_ratios, typical
 from ortcfg.settings.catalogue import CATALOGUE
 
 # Shares of the budget by which each phase ends.
 _SCREENED, _COMBINED = 0.5, 0.72
+# With fewer, even a large gain is often left unconfirmed. Where samples are slow, these rounds
+# take the combining's share.
+_RESERVED_ROUNDS = 6
 _FINALISTS = 3
 _SCREENING_ROUNDS, _COMBINING_ROUNDS, _CONFIRMING_ROUNDS = 5, 5, 15
 # Lower than the confirmation's: an idle setting costs less than a false claim.
@@ -57,8 +60,10 @@ class Search:
         with suppress(OutOfTime):
             finalists = self._screen(changes, until=start + span * _SCREENED)
             self.change = finalists[0] if finalists else {}
+            reserved = 2 * _RESERVED_ROUNDS * self.lab.sample_seconds
+            until = min(start + span * _COMBINED, self.lab.deadline - reserved)
             for addition in finalists[1:]:
-                self._try_adding(addition, until=start + span * _COMBINED)
+                self._try_adding(addition, until)
         if self.change:
             self.confirmed_after = self.lab.rounds
             run_rounds(self.lab, [self.baseline, self.winner], _CONFIRMING_ROUNDS)
@@ -77,7 +82,11 @@ class Search:
         self.untried = list(changes)
         self.lab.round([self.baseline])
         field: list[Change] = []
-        while self.untried and self._is_sound(self.baseline) and self.lab.affordable(until) >= 1:
+        while self.untried and self._is_sound(self.baseline):
+            # One sample may be luck, so a large field leaves time for its finalists' second.
+            second_round = _FINALISTS + 1 if len(field) >= 2 * _FINALISTS else 0
+            if self.lab.affordable(until) < 1 + second_round:
+                break
             field.append(self.untried.pop(0))
             self.lab.add_to_round(self._candidate(field[-1]))
         for _ in range(_SCREENING_ROUNDS - 1):
@@ -111,10 +120,12 @@ class Search:
 
     def _try_adding(self, addition: Change, until: float) -> None:
         """Take the addition only if each setting then still earns its place."""
-        if addition.keys() & self.change.keys() or not takes_effect(self.winner.settings, addition):
-            return
         larger = self.change | addition
+        if addition.keys() & self.change.keys() or not takes_effect(self.winner.settings, larger):
+            return
         smaller = [{k: v for k, v in larger.items() if k != key} for key in self.change]
+        if self.lab.affordable(until) < FEWEST_PAIRS * (len(smaller) + 2):
+            return  # too few rounds for a verdict, so the confirmation gets the time
         combined, current = self._candidate(larger), self.winner
         rivals = [current, *map(self._candidate, smaller)]
         before = self.lab.rounds

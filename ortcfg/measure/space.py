@@ -24,6 +24,7 @@ Change = dict[str, Any]  # flat keys and canonical values; None takes a key back
 
 _SOURCE = Source("tune")
 _ABOUT_MEMORY = ("peak_memory", "retained_memory", "startup")
+_ABOUT_WORKERS = ("session.intra_op.", "session.force_spinning_stop", "session.dynamic_block_base")
 
 
 def changes_to_try(
@@ -63,7 +64,18 @@ def changes_to_try(
 def takes_effect(settings: Settings, change: Change) -> bool:
     """Whether the change is one, and neither breaks nor idles any setting."""
     changed = settings.changed(change)
+    if _has_no_workers(changed) and any(key.startswith(_ABOUT_WORKERS) for key in change):
+        return False
     return dict(changed) != dict(settings) and len(conflicts(changed)) <= len(conflicts(settings))
+
+
+def _has_no_workers(settings: Settings) -> bool:
+    threads = settings.get(INTRA_THREADS)
+    return bool((_cores(settings) if threads == "auto" else threads) == 1)
+
+
+def _cores(settings: Settings) -> int:
+    return auto_threads(settings.get("env.workers", 1)).number
 
 
 def _is_supported(change: Change) -> bool:
@@ -75,7 +87,7 @@ def _offered(baseline: Settings, metric: str, arguments: Settings) -> dict[str, 
         """The opposite of what the baseline has, given what ORT does without the key."""
         return {key: [not baseline.get(key, usual)]}
 
-    cores = auto_threads(baseline.get("env.workers", 1)).number
+    cores = _cores(baseline)
     fewer = sorted({1, cores // 4, cores // 2} - {0, cores})
     threads: dict[str, list[Any]] = {
         "providers": [[name, "cpu"] for name in _accelerators()],
