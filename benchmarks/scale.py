@@ -43,7 +43,7 @@ def sessions() -> None:
         name, count = side.split()
         return sample("creation", name, models.minilm(), count=int(count))
 
-    found = interleaved(opening, ["many_models 40", "many_models 4", "official 40"], rounds=2)
+    found = interleaved(opening, ["many_models 40", "many_models 4", "official 40"], rounds=6)
     ours, few, stock = found.values()
     for figure in ("ms", "MiB", "threads"):
         report("many_models, MiniLM: 40 sessions / 4", figure, ours, few)
