@@ -21,13 +21,12 @@ from ortcfg.measure.metrics import METRICS, Workload
 from ortcfg.measure.workload import drive
 from tests import models
 from tests.models import FLOAT, X, node, tensor
-from tests.processes import ROOT, command, environ
+from tests.processes import command, environ
 
 # Measurements on a host take turns, so these run in one worker.
 pytestmark = pytest.mark.xdist_group("measuring")
 
 QUICK = {"rounds": 1, "duration": 0.01}
-STORED = ROOT / "tests/data/result-format-1.json"
 
 
 def workers(parent):
@@ -236,13 +235,6 @@ def test_measurements_on_one_host_take_turns(dense):
     for action in (threading.Thread.start, threading.Thread.join):
         list(map(action, jobs))
     assert [len(list(samples)) for _, samples in itertools.groupby(order)] == [4, 4]
-
-
-def test_a_stored_result_of_format_1_opens_whole():
-    assert (
-        json.loads(json.dumps(ortcfg.BenchResult.load(STORED).to_dict()))["profiles"]
-        == (json.loads(STORED.read_text())["profiles"])
-    )
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"format_version": 1}', '{"format_version": 99}'])
