@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ortcfg.settings.catalogue import AREAS, CATALOGUE
-from ortcfg.settings.declaration import OLDEST_RUNTIME, Setting
+from ortcfg.settings.declaration import OLDEST_RUNTIME, SettingSpec
 
 FOLDER = Path(__file__).parent
 
@@ -28,7 +28,7 @@ def reference() -> str:
     return "\n".join(parts)
 
 
-def _row(setting: Setting) -> str:
+def _row(setting: SettingSpec) -> str:
     alias = f" Also spelt `{setting.alias}`." if setting.alias else ""
     cells = (
         f"`{setting.key.replace('*', 'NAME')}`",
@@ -52,7 +52,7 @@ def schema() -> str:
     return json.dumps(header | root)[:-1] + ',\n"definitions": {\n' + ",\n".join(lines) + "\n}}\n"
 
 
-def _value(setting: Setting) -> dict[str, Any]:
+def _value(setting: SettingSpec) -> dict[str, Any]:
     interpolation = {"type": ["string", "null"], "pattern": r"\$\{"}
     nested = [{"type": "object"}] if setting.key == "unchecked.*" else []
     return {"description": setting.help, "anyOf": [setting.kind.schema(), interpolation, *nested]}

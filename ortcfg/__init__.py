@@ -19,19 +19,19 @@ from ortcfg.errors import (
     ProfileNotFoundError,
     StateError,
 )
-from ortcfg.loading import load_profile, register_profiles
-from ortcfg.options import SessionOptions
-from ortcfg.profile import Profile
+from ortcfg.profiles.loading import load_profile, register_profiles
+from ortcfg.profiles.options import SessionOptions
+from ortcfg.profiles.profile import Profile
 from ortcfg.version import __version__
 
 if _TYPE_CHECKING:
     from ortcfg.core.allocator_info import cpu_allocator_info
-    from ortcfg.interop.official import onnxruntime_kwargs, onnxruntime_options
     from ortcfg.measure.bench import bench
     from ortcfg.measure.results import BenchResult
     from ortcfg.measure.tune import TuneResult, tune
-    from ortcfg.opening import environment
-    from ortcfg.session import Session
+    from ortcfg.official.export import onnxruntime_kwargs, onnxruntime_options
+    from ortcfg.session.opening import environment
+    from ortcfg.session.session import Session
 
 __all__ = [
     "ArgumentError",
@@ -64,13 +64,13 @@ __all__ = [
 # Imported at first use, so that `import ortcfg` loads neither NumPy nor a runtime.
 _LAZY = {
     "BenchResult": "measure.results",
-    "Session": "session",
+    "Session": "session.session",
     "TuneResult": "measure.tune",
     "bench": "measure.bench",
     "cpu_allocator_info": "core.allocator_info",
-    "environment": "opening",
-    "onnxruntime_kwargs": "interop.official",
-    "onnxruntime_options": "interop.official",
+    "environment": "session.opening",
+    "onnxruntime_kwargs": "official.export",
+    "onnxruntime_options": "official.export",
     "tune": "measure.tune",
 }
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from ortcfg.errors import ArgumentError, ProfileNotFoundError
-from ortcfg.log import warn
-from ortcfg.options import SessionOptions
+from ortcfg.profiles.options import SessionOptions
+from ortcfg.support.log import warn
 
 __all__ = ["apply", "create", "names", "register", "register_default", "reset"]
 

@@ -10,7 +10,7 @@ import ortcfg
 from ortcfg.cache import digests
 from ortcfg.core.library import runtime
 from ortcfg.machine import processor
-from ortcfg.model import Model
+from ortcfg.model.source import Model
 from tests import models
 from tests.models import X, dense_result
 from tests.processes import environ, python, run, script

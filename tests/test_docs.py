@@ -12,7 +12,7 @@ import yaml
 
 import ortcfg
 from docs.generate import FOLDER, GENERATED
-from ortcfg.compose.interpolation import nested
+from ortcfg.profiles.compose.interpolation import nested
 from tests import models, samples
 from tests.processes import ROOT, command, python
 

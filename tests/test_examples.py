@@ -13,7 +13,7 @@ import pytest
 from hydra import compose, initialize_config_module
 
 import ortcfg
-from ortcfg.profile_files import ProfileFiles
+from ortcfg.profiles.files import ProfileFiles
 from tests.models import X, dense_result
 from tests.processes import ROOT, environ, run
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import ortcfg
-from ortcfg.interop.exchange import READABLE, WRITABLE, drift, export, import_file
-from ortcfg.interop.target import IMPLICIT
+from ortcfg.formats.exchange import READABLE, WRITABLE, drift, export, import_file
+from ortcfg.settings.target import IMPLICIT
 from tests import samples
 
 LEVEL, THREADS = "session.graph_optimization_level", "session.intra_op_num_threads"

@@ -4,8 +4,8 @@ import pytest
 
 import ortcfg
 from ortcfg.core.library import Runtime, runtime
-from ortcfg.interop.official import OfficialSession
-from ortcfg.opening import open_options
+from ortcfg.official.export import OfficialSession
+from ortcfg.session.opening import open_options
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route, Toggle, entry_name
 from ortcfg.settings.values import route_of

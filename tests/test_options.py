@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 
 import ortcfg
-from ortcfg.opening import open_options
+from ortcfg.session.opening import open_options
 from tests.models import X
 from tests.processes import python
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ortcfg.files import write_text
+from ortcfg.support.files import write_text
 from ortcfg.version import __version__
 
 MAX_RECORDS = 2000

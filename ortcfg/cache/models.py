@@ -9,17 +9,22 @@ from ortcfg.cache.folder import CacheFolder, key_of
 from ortcfg.cache.store import MODEL_FILE, WEIGHTS_FILE, Store
 from ortcfg.core.library import runtime
 from ortcfg.core.session import NativeSession, open_native
-from ortcfg.description import Description
 from ortcfg.errors import OrtError
-from ortcfg.log import warn
 from ortcfg.machine import processor
-from ortcfg.model import Model
+from ortcfg.model.description import Description
+from ortcfg.model.source import Model
+from ortcfg.settings.areas.diagnostics import PROFILING
+from ortcfg.settings.areas.graph import LEVEL
+from ortcfg.settings.areas.model_files import (
+    SAVE_PREPACKED,
+    SAVED_MODEL,
+    SAVED_WEIGHTS,
+    WEIGHTS_FOLDER,
+)
 from ortcfg.settings.catalogue import CATALOGUE
-from ortcfg.settings.diagnostics import PROFILING
-from ortcfg.settings.graph import LEVEL
-from ortcfg.settings.model_files import SAVE_PREPACKED, SAVED_MODEL, SAVED_WEIGHTS, WEIGHTS_FOLDER
-from ortcfg.settings.rules import why_not_cached
+from ortcfg.settings.conflicts import why_not_cached
 from ortcfg.settings.values import Settings
+from ortcfg.support.log import warn
 
 DEFAULT_MAX_SIZE = 10 * 2**30
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ortcfg.cache.digests import digest
 from ortcfg.cache.folder import CacheFolder
-from ortcfg.description import Description
+from ortcfg.model.description import Description
 
 MODEL_FILE = "model.onnx"
 WEIGHTS_FILE = "weights.bin"

@@ -10,12 +10,12 @@ from ortcfg.errors import ArgumentError
 from ortcfg.machine.cpus import automatic_counts
 from ortcfg.measure.arrays import flat_arrays, read_feeds, write_arrays
 from ortcfg.measure.generate import run_generated
-from ortcfg.model import Model
-from ortcfg.opening import open_options
-from ortcfg.options import quiet_options
-from ortcfg.profile import Profile
-from ortcfg.session import Session
-from ortcfg.settings.diagnostics import PROFILING
+from ortcfg.model.source import Model
+from ortcfg.profiles.options import quiet_options
+from ortcfg.profiles.profile import Profile
+from ortcfg.session.opening import open_options
+from ortcfg.session.session import Session
+from ortcfg.settings.areas.diagnostics import PROFILING
 
 
 def apply(request: Request) -> Outcome:

@@ -10,7 +10,7 @@ from ortcfg.cache.store import Store
 from ortcfg.cli.outcome import Outcome, Table
 from ortcfg.cli.request import Request
 from ortcfg.errors import ArgumentError
-from ortcfg.files import file_errors
+from ortcfg.support.files import file_errors
 
 
 def cache(request: Request) -> Outcome:

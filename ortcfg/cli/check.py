@@ -6,9 +6,9 @@ from typing import Any
 from ortcfg.cli.outcome import Outcome
 from ortcfg.cli.request import Request
 from ortcfg.errors import ArgumentError, Problem, ProfileError
-from ortcfg.loading import DEFAULT, inspect_profile, unique
-from ortcfg.model import Model
-from ortcfg.profile_files import SUFFIXES, names_in
+from ortcfg.model.source import Model
+from ortcfg.profiles.files import SUFFIXES, names_in
+from ortcfg.profiles.loading import DEFAULT, inspect_profile, unique
 
 
 def check(request: Request) -> Outcome:
@@ -65,12 +65,12 @@ def _problems(request: Request, names: list[str], depth: str, model: Model | Non
     except ProfileError as error:
         return list(error.problems)
     if depth == "runtime":
-        from ortcfg.checking import runtime_problems, stale_tuning
+        from ortcfg.session.checking import runtime_problems, stale_tuning
 
         problems += runtime_problems(profile, model, problems)
         problems += stale_tuning(profile, model, arguments.under("shapes")) if model else ()
     if "against" in arguments:
-        from ortcfg.interop.exchange import drift
+        from ortcfg.formats.exchange import drift
 
         lossy, section = arguments.get("allow_loss", False), arguments.get("section")
         problems += drift(profile._settings, arguments["against"], lossy, section)

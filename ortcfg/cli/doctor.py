@@ -13,13 +13,13 @@ from ortcfg.core.environment import TELEMETRY_SWITCH, telemetry_is_forbidden
 from ortcfg.core.library import runtime
 from ortcfg.core.providers import built_in_providers, describe_devices, plugin_device
 from ortcfg.errors import LibraryError, OrtcfgError
-from ortcfg.guards.machine import machine_problems
 from ortcfg.machine import processor
 from ortcfg.machine.cgroups import cpu_quota
 from ortcfg.machine.cpus import allowed_cpus, auto_threads
-from ortcfg.opening import environment
+from ortcfg.plan.guards.machine import machine_problems
+from ortcfg.session.opening import environment
+from ortcfg.settings.areas.threads import INTRA_THREADS
 from ortcfg.settings.providers import Provider
-from ortcfg.settings.threads import INTRA_THREADS
 from ortcfg.settings.values import Settings
 from ortcfg.version import __version__
 

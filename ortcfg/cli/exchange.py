@@ -5,8 +5,8 @@ from typing import Any
 from ortcfg.cli.outcome import Outcome
 from ortcfg.cli.outputs import may_overwrite, require_free
 from ortcfg.cli.request import Request
-from ortcfg.files import write_text
-from ortcfg.interop import exchange
+from ortcfg.formats import exchange
+from ortcfg.support.files import write_text
 
 
 def export(request: Request) -> Outcome:

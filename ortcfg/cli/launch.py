@@ -11,13 +11,13 @@ import yaml
 
 from ortcfg.cli.outcome import INTERRUPTED, Outcome
 from ortcfg.cli.request import Command, Request, read_request
-from ortcfg.compose.overrides import is_for_hydra
 from ortcfg.errors import ArgumentError, OrtcfgError
-from ortcfg.loading import BASELINE, DEFAULT
-from ortcfg.profile_files import ProfileFiles
+from ortcfg.profiles.compose.overrides import is_for_hydra
+from ortcfg.profiles.files import ProfileFiles
+from ortcfg.profiles.loading import BASELINE, DEFAULT
 
 if TYPE_CHECKING:
-    from ortcfg.compose.sweep import Job
+    from ortcfg.profiles.compose.sweep import Job
 
 # What each job of a sweep keeps in its folder, unless told otherwise.
 _JOB_FILES = {
@@ -41,7 +41,7 @@ def show_config(
 ) -> Outcome:
     config: Any = {}
     if part != "job":
-        from ortcfg.compose.sweep import hydra_node
+        from ortcfg.profiles.compose.sweep import hydra_node
 
         config |= hydra_node(_files(command, lines), lines, resolve)
     if part != "hydra":
@@ -54,7 +54,7 @@ def show_config(
 
 
 def run_sweep(command: Command, lines: list[str]) -> Outcome:
-    from ortcfg.compose.sweep import sweep
+    from ortcfg.profiles.compose.sweep import sweep
 
     for setting in command.verb.arguments:
         for line in _only(setting.key, lines) if setting.writes else ():

@@ -9,9 +9,9 @@ from ortcfg.cli.outputs import may_overwrite, require_free
 from ortcfg.cli.request import Request
 from ortcfg.cli.terminal import progress_bar
 from ortcfg.errors import ArgumentError
-from ortcfg.loading import BASELINE, DEFAULT
 from ortcfg.measure.results import BenchResult
-from ortcfg.model import Model
+from ortcfg.model.source import Model
+from ortcfg.profiles.loading import BASELINE, DEFAULT
 
 _NOT_FOR_THE_LIBRARY = (
     "profiles",

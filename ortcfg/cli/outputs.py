@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ortcfg.cli.request import Request
 from ortcfg.errors import ArgumentError
-from ortcfg.files import is_same_file, probe_folder, require_writable
-from ortcfg.guards.model import source_files, written_files
-from ortcfg.model import Model
-from ortcfg.profile import Profile
+from ortcfg.model.source import Model
+from ortcfg.plan.guards.model import source_files, written_files
+from ortcfg.profiles.profile import Profile
+from ortcfg.support.files import is_same_file, probe_folder, require_writable
 
 _WRITTEN = ("output", "samples", "report")
 _READ_IF_THERE = "session.node_partition_config_file"

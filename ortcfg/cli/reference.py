@@ -4,7 +4,7 @@ from ortcfg.cli.outcome import Cell, Outcome, Table
 from ortcfg.cli.request import Request
 from ortcfg.errors import ArgumentError, ProfileError
 from ortcfg.settings.catalogue import CATALOGUE
-from ortcfg.settings.declaration import Setting
+from ortcfg.settings.declaration import SettingSpec
 
 _NUMERICS = {"no": "unchanged", "rounding": "may round differently", "yes": "changed"}
 
@@ -49,7 +49,7 @@ def explain(request: Request) -> Outcome:
     )
 
 
-def _data(setting: Setting) -> dict[str, str]:
+def _data(setting: SettingSpec) -> dict[str, str]:
     return {
         "key": setting.key,
         "help": setting.help,

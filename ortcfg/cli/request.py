@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ortcfg.cli.verbs import APPLY, COMMON, VERBS, Verb
-from ortcfg.compose.composition import compose
-from ortcfg.compose.interpolation import nested
-from ortcfg.compose.overrides import is_for_hydra, read_overrides
 from ortcfg.errors import ArgumentError, Problem, did_you_mean
-from ortcfg.loading import DEFAULT, inspect_profile
-from ortcfg.profile import Profile, escape_interpolations
-from ortcfg.profile_files import GROUP, ProfileFiles
+from ortcfg.profiles.compose.composition import compose
+from ortcfg.profiles.compose.interpolation import nested
+from ortcfg.profiles.compose.overrides import is_for_hydra, read_overrides
+from ortcfg.profiles.escaping import escape_interpolations
+from ortcfg.profiles.files import GROUP, ProfileFiles
+from ortcfg.profiles.loading import DEFAULT, inspect_profile
+from ortcfg.profiles.profile import Profile
 from ortcfg.settings.catalogue import CATALOGUE, Catalogue
-from ortcfg.settings.declaration import Setting
+from ortcfg.settings.declaration import SettingSpec
 from ortcfg.settings.entries import Entry, check_entries, layer
 from ortcfg.settings.kinds import TEXT
 from ortcfg.settings.values import Settings, raise_errors
@@ -72,7 +73,7 @@ def read_request(command: Command, lines: list[str]) -> Request:
     files = ProfileFiles.at(folders[-1] if folders else command.config_dir)
     if not verb.takes_settings and names:
         raise ArgumentError(f"{verb.name} takes no profile.")
-    raise_errors(_strangers(entries, verb, own))
+    raise_errors(_unknown_arguments(entries, verb, own))
     if any("${" in str(entry.value) for entry in entries):
         entries = _resolved(files, names or [], entries, own, known)
     given = layer((entry for entry in entries if own.covers(entry.key)), own)
@@ -82,9 +83,9 @@ def read_request(command: Command, lines: list[str]) -> Request:
     return Request(command.word, files, names or [], overrides, Settings(arguments))
 
 
-def _strangers(entries: list[Entry], verb: Verb, own: Catalogue) -> Iterator[Problem]:
+def _unknown_arguments(entries: list[Entry], verb: Verb, own: Catalogue) -> Iterator[Problem]:
     """Keys that belong to another verb, or that miss one of this verb's by a letter."""
-    spellings = Catalogue([*own.settings.values(), Setting(GROUP, TEXT, "")])
+    spellings = Catalogue([*own.settings.values(), SettingSpec(GROUP, TEXT, "")])
     for entry in entries:
         if own.covers(entry.key) or (verb.takes_settings and CATALOGUE.covers(entry.key)):
             continue

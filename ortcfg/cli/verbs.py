@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from ortcfg.measure.arguments import BENCH, GENERATING, TUNE
-from ortcfg.settings.declaration import Setting
+from ortcfg.settings.declaration import SettingSpec
 from ortcfg.settings.kinds import FLAG, PATH, TEXT, Choice, Kind, ListOf
 
 
@@ -20,25 +20,27 @@ class Verb(NamedTuple):
     name: str
     summary: str
     code: str  # module:function, under ortcfg.cli
-    arguments: tuple[Setting, ...] = ()
+    arguments: tuple[SettingSpec, ...] = ()
     takes_settings: bool = True
     word: str | None = None  # what may follow the verb, other than overrides
 
 
 COMMON = (
-    Setting("format", Choice("text", "json"), "json prints one document, and nothing else."),
-    Setting("config_dir", PATH, "The same as --config-dir."),
+    SettingSpec("format", Choice("text", "json"), "json prints one document, and nothing else."),
+    SettingSpec("config_dir", PATH, "The same as --config-dir."),
 )
 
-_MODEL = Setting("model", PATH, "An .onnx or .ort file.")
-_INPUTS = Setting("inputs", PATH, "An .npz file, or a folder of them. Unset, they are generated.")
-_OVERWRITE = Setting("overwrite", FLAG, "Replace files that exist.")
-_ALLOW_LOSS = Setting("allow_loss", FLAG, "Go on without what the other tool cannot carry.")
-_SECTION = Setting("section", TEXT, "The part of a GenAI model. Unset, it is decoder.")
+_MODEL = SettingSpec("model", PATH, "An .onnx or .ort file.")
+_INPUTS = SettingSpec(
+    "inputs", PATH, "An .npz file, or a folder of them. Unset, they are generated."
+)
+_OVERWRITE = SettingSpec("overwrite", FLAG, "Replace files that exist.")
+_ALLOW_LOSS = SettingSpec("allow_loss", FLAG, "Go on without what the other tool cannot carry.")
+_SECTION = SettingSpec("section", TEXT, "The part of a GenAI model. Unset, it is decoder.")
 
 
-def _file(key: str, help: str) -> Setting:
-    return Setting(key, PATH, help, writes=True)
+def _file(key: str, help: str) -> SettingSpec:
+    return SettingSpec(key, PATH, help, writes=True)
 
 
 _MEASURING = (
@@ -69,11 +71,13 @@ _NAMED = (
         "Report every problem in a folder of profiles, or in one.",
         "check:check",
         (
-            Setting("depth", Choice("files", "runtime"), "files needs no runtime or device."),
+            SettingSpec("depth", Choice("files", "runtime"), "files needs no runtime or device."),
             _MODEL,
-            Setting("shapes.*", GENERATING[0].kind, "A size to compare with a tuned profile's."),
-            Setting("strict", FLAG, "Warnings are errors."),
-            Setting("against", PATH, "A Triton, GenAI or Olive file that must say the same."),
+            SettingSpec(
+                "shapes.*", GENERATING[0].kind, "A size to compare with a tuned profile's."
+            ),
+            SettingSpec("strict", FLAG, "Warnings are errors."),
+            SettingSpec("against", PATH, "A Triton, GenAI or Olive file that must say the same."),
             _ALLOW_LOSS,
             _SECTION,
         ),
@@ -85,7 +89,7 @@ _NAMED = (
         "Measure profiles side by side on a model.",
         "measure:bench",
         (
-            Setting("profiles", ListOf(ListOf(TEXT)), "The profiles, the baseline first."),
+            SettingSpec("profiles", ListOf(ListOf(TEXT)), "The profiles, the baseline first."),
             _file("output", "A JSON file for the raw samples."),
             *_MEASURING,
             *BENCH,
@@ -99,7 +103,7 @@ _NAMED = (
             _file("output", "A YAML file for the profile, or a .json file for the raw samples."),
             _file("samples", "A JSON file for the raw samples, beside a profile."),
             *_MEASURING,
-            Setting("space.*", _Unread(), "The values to try for a key."),
+            SettingSpec("space.*", _Unread(), "The values to try for a key."),
             *TUNE,
         ),
     ),
@@ -108,7 +112,9 @@ _NAMED = (
         "Write a profile in another tool's format.",
         "exchange:export",
         (
-            Setting("to", Choice("triton", "genai", "olive", "perf_test", "json"), "The format."),
+            SettingSpec(
+                "to", Choice("triton", "genai", "olive", "perf_test", "json"), "The format."
+            ),
             _ALLOW_LOSS,
             _SECTION,
             _file("output", "A file, in place of standard output."),
@@ -120,7 +126,7 @@ _NAMED = (
         "Make a profile from a Triton, GenAI or Olive file.",
         "exchange:import_",
         (
-            Setting("source", PATH, "config.pbtxt, genai_config.json or model_config.json."),
+            SettingSpec("source", PATH, "config.pbtxt, genai_config.json or model_config.json."),
             _SECTION,
             _file("output", "A YAML file, in place of standard output."),
             _OVERWRITE,

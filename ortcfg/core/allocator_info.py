@@ -2,7 +2,7 @@
 
 from ortcfg.core.library import address, never_release, runtime, text
 from ortcfg.core.table import CONSTANTS
-from ortcfg.locks import Once
+from ortcfg.support.locks import Once
 
 _ALLOCATOR_TYPES = {
     CONSTANTS["OrtDeviceAllocator"]: "device",

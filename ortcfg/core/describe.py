@@ -3,7 +3,7 @@
 from ortcfg.core._ffi import ffi
 from ortcfg.core.library import Pointer, runtime, text
 from ortcfg.core.table import CONSTANTS
-from ortcfg.description import ELEMENT_TYPES, Description, ModelMetadata, NodeArg
+from ortcfg.model.description import ELEMENT_TYPES, Description, ModelMetadata, NodeArg
 
 Shape = list[int | str | None]
 

@@ -5,10 +5,10 @@ from functools import cache
 from ortcfg.core._ffi import ffi
 from ortcfg.core.library import Pointer, address, never_release, runtime, texts
 from ortcfg.core.options import NativeOptions
-from ortcfg.description import ELEMENT_TYPES
-from ortcfg.settings.threads import INTRA_THREADS
+from ortcfg.model.description import ELEMENT_TYPES
+from ortcfg.model.wire import field
+from ortcfg.settings.areas.threads import INTRA_THREADS
 from ortcfg.settings.values import Settings
-from ortcfg.wire import field
 
 
 def new_empty_sequence(element: str) -> int:

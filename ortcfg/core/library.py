@@ -12,8 +12,8 @@ from ortcfg.core import _run
 from ortcfg.core._ffi import ffi
 from ortcfg.core.table import FUNCTIONS, STATUS
 from ortcfg.errors import LibraryError, OrtError
-from ortcfg.locks import Once
 from ortcfg.settings.declaration import OLDEST_RUNTIME
+from ortcfg.support.locks import Once
 
 Pointer = Any  # a cffi object
 

@@ -7,13 +7,13 @@ from ortcfg.core.environment import environment_for
 from ortcfg.core.library import runtime, text
 from ortcfg.core.providers import append_providers
 from ortcfg.errors import OrtError, ProfileError
+from ortcfg.settings.areas.diagnostics import DEFAULT_PROFILE_PREFIX, PROFILE_PREFIX, PROFILING
+from ortcfg.settings.areas.memory import SHARED_ARENA
+from ortcfg.settings.areas.threads import OWN_POOL
 from ortcfg.settings.catalogue import CATALOGUE
+from ortcfg.settings.conflicts import uses_shared_arena, uses_shared_pool
 from ortcfg.settings.declaration import Route, Toggle, entry_name
-from ortcfg.settings.diagnostics import DEFAULT_PROFILE_PREFIX, PROFILE_PREFIX, PROFILING
 from ortcfg.settings.kinds import MAX_TEXT_BYTES
-from ortcfg.settings.memory import SHARED_ARENA
-from ortcfg.settings.rules import uses_shared_arena, uses_shared_pool
-from ortcfg.settings.threads import OWN_POOL
 from ortcfg.settings.values import Settings, route_of
 
 

@@ -7,11 +7,11 @@ from importlib.util import find_spec
 from ortcfg.core.environment import Environment
 from ortcfg.core.library import Pointer, address, runtime, text, texts
 from ortcfg.errors import LibraryError, OrtError, ProfileError
-from ortcfg.locks import Lock
-from ortcfg.log import warn
-from ortcfg.settings.memory import ARENA
+from ortcfg.settings.areas.memory import ARENA
 from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider
 from ortcfg.settings.values import Settings
+from ortcfg.support.locks import Lock
+from ortcfg.support.log import warn
 
 CPU = KNOWN_PROVIDERS["cpu"].long_name
 PLUGIN_PREFIX = "onnxruntime_ep_"

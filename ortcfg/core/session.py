@@ -10,15 +10,15 @@ from ortcfg.core.library import Pointer, address, runtime
 from ortcfg.core.options import NativeOptions
 from ortcfg.core.providers import CPU, remedy_for
 from ortcfg.core.signature import Signature
-from ortcfg.description import Description
 from ortcfg.errors import OrtError, StateError
-from ortcfg.locks import after_fork
-from ortcfg.log import warn
-from ortcfg.model import Model
-from ortcfg.settings.graph import DENORMALS
-from ortcfg.settings.rules import uses_shared_pool
-from ortcfg.settings.threads import EXECUTION_MODE, INTRA_THREADS
+from ortcfg.model.description import Description
+from ortcfg.model.source import Model
+from ortcfg.settings.areas.graph import DENORMALS
+from ortcfg.settings.areas.threads import EXECUTION_MODE, INTRA_THREADS
+from ortcfg.settings.conflicts import uses_shared_pool
 from ortcfg.settings.values import Settings
+from ortcfg.support.locks import after_fork
+from ortcfg.support.log import warn
 
 _CLOSED = "The session is closed."
 _FORKED = (

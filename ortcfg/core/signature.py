@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ortcfg.core.empty_sequence import new_empty_sequence
-from ortcfg.description import ELEMENT_TYPES, Description, numpy_name, split_type
 from ortcfg.errors import InputError, did_you_mean
+from ortcfg.model.description import ELEMENT_TYPES, Description, numpy_name, split_type
 
 _MAX_RANK = 64
 # What Python values, by NumPy's letter for their kind, each kind of tensor takes without loss.

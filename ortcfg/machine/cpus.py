@@ -9,10 +9,10 @@ from typing import NamedTuple
 from ortcfg.errors import Source
 from ortcfg.machine import processor
 from ortcfg.machine.cgroups import ROOT, cpu_quota, read_words, spare_tasks
+from ortcfg.settings.areas.process import POOL_THREADS, WORKERS
+from ortcfg.settings.areas.threads import INTER_THREADS, INTRA_THREADS
 from ortcfg.settings.entries import Entry, check_entry
 from ortcfg.settings.kinds import AUTO, MAX_THREADS
-from ortcfg.settings.process import POOL_THREADS, WORKERS
-from ortcfg.settings.threads import INTER_THREADS, INTRA_THREADS
 from ortcfg.settings.values import Settings
 
 # ORT's own variable for each pool.

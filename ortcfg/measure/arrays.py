@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ortcfg.errors import ArgumentError, FileError
-from ortcfg.files import StrPath, atomic_write, file_errors
+from ortcfg.support.files import StrPath, atomic_write, file_errors
 
 Feed = dict[str, Any]
 InputsLike = StrPath | Mapping[str, Any] | Sequence[Mapping[str, Any]]

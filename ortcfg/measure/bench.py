@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from ortcfg.errors import ArgumentError
-from ortcfg.files import StrPath
-from ortcfg.loading import ProfileLike, settings_of
 from ortcfg.measure.arguments import BENCH, checked
 from ortcfg.measure.arrays import InputsLike
 from ortcfg.measure.experiment import Experiment, deadline_of
 from ortcfg.measure.lab import Candidate, Lab, OutOfTime, Progress
 from ortcfg.measure.processes import host_lock
 from ortcfg.measure.results import BenchResult
-from ortcfg.model import Model, ModelLike
+from ortcfg.model.source import Model, ModelLike
+from ortcfg.profiles.loading import ProfileLike, settings_of
+from ortcfg.support.files import StrPath
 
 
 def bench(

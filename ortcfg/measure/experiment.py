@@ -15,8 +15,8 @@ from ortcfg.measure.metrics import Sample, Workload
 from ortcfg.measure.processes import WorkerTimeout, in_fresh_process
 from ortcfg.measure.results import BenchResult, ProfileResult
 from ortcfg.measure.tasks import Measure, Probe
-from ortcfg.model import Model
-from ortcfg.settings.rules import provider_names
+from ortcfg.model.source import Model
+from ortcfg.settings.conflicts import provider_names
 from ortcfg.settings.values import Settings
 
 _LONGEST_WAIT = 600  # seconds; enough for TensorRT to build an engine

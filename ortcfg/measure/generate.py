@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ortcfg.description import NodeArg, numpy_name, split_type
 from ortcfg.errors import ArgumentError, InputError, OrtError, did_you_mean
 from ortcfg.measure.arrays import Feed
-from ortcfg.session import Session
+from ortcfg.model.description import NodeArg, numpy_name, split_type
+from ortcfg.session.session import Session
 
 MAX_ELEMENTS = 2**29
 

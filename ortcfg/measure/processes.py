@@ -16,7 +16,7 @@ from typing import TypeVar, cast
 from filelock import FileLock, Timeout
 
 from ortcfg.errors import MeasurementError
-from ortcfg.log import warn
+from ortcfg.support.log import warn
 
 T = TypeVar("T")
 

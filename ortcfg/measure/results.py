@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 from ortcfg.errors import FileError
-from ortcfg.files import StrPath, read_text, write_text
 from ortcfg.measure.metrics import METRICS, Sample, Workload, with_unit
 from ortcfg.measure.statistics import Verdict, estimate, log_ratios, typical
+from ortcfg.support.files import StrPath, read_text, write_text
 
 FORMAT_VERSION = 1
 MAX_RESULT_BYTES = 256 * 2**20

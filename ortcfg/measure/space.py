@@ -9,15 +9,15 @@ from ortcfg.core.providers import PLUGIN_PREFIX, built_in_providers
 from ortcfg.errors import ArgumentError, Source, did_you_mean
 from ortcfg.machine.cpus import auto_threads
 from ortcfg.machine.processor import is_x86
+from ortcfg.settings.areas.graph import DENORMALS, LEVEL
+from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN
+from ortcfg.settings.areas.process import POOL_THREADS
+from ortcfg.settings.areas.run import SHRINKAGE
+from ortcfg.settings.areas.threads import INTRA_THREADS
 from ortcfg.settings.catalogue import CATALOGUE
+from ortcfg.settings.conflicts import conflicts
 from ortcfg.settings.entries import Entry, check_entry, flatten
-from ortcfg.settings.graph import DENORMALS, LEVEL
-from ortcfg.settings.memory import ARENA, MEMORY_PATTERN
-from ortcfg.settings.process import POOL_THREADS
 from ortcfg.settings.providers import KNOWN_PROVIDERS
-from ortcfg.settings.rules import conflicts
-from ortcfg.settings.run import SHRINKAGE
-from ortcfg.settings.threads import INTRA_THREADS
 from ortcfg.settings.values import Settings
 
 Change = dict[str, Any]  # flat keys and canonical values; None takes a key back

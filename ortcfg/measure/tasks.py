@@ -13,9 +13,9 @@ from ortcfg.core.library import runtime
 from ortcfg.measure.arrays import Feed
 from ortcfg.measure.metrics import Workload
 from ortcfg.measure.workload import drive
-from ortcfg.model import Model
-from ortcfg.options import quiet_options
-from ortcfg.session import Session
+from ortcfg.model.source import Model
+from ortcfg.profiles.options import quiet_options
+from ortcfg.session.session import Session
 from ortcfg.settings.values import Settings
 
 _WARM_UP_SECONDS = 0.05

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from ortcfg.errors import MeasurementError
-from ortcfg.files import StrPath
-from ortcfg.loading import ProfileLike
 from ortcfg.measure.arguments import TUNE, checked
 from ortcfg.measure.arrays import InputsLike
 from ortcfg.measure.bench import candidates_of
@@ -19,8 +17,10 @@ from ortcfg.measure.processes import host_lock
 from ortcfg.measure.results import BenchResult, describe_ratio
 from ortcfg.measure.search import Goal, Search
 from ortcfg.measure.space import changes_to_try
-from ortcfg.model import Model, ModelLike
-from ortcfg.profile import Profile
+from ortcfg.model.source import Model, ModelLike
+from ortcfg.profiles.loading import ProfileLike
+from ortcfg.profiles.profile import Profile
+from ortcfg.support.files import StrPath
 
 # Seconds of requests in a sample. A tail needs many requests, and a start needs none.
 _DURATIONS = {"startup": 0.01, "peak_memory": 0.05, "retained_memory": 0.05, "p95": 0.6}

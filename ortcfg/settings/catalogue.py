@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ortcfg.errors import did_you_mean
-from ortcfg.settings import (
+from ortcfg.settings.areas import (
     devices,
     diagnostics,
     experts,
@@ -15,10 +15,10 @@ from ortcfg.settings import (
     run,
     threads,
 )
-from ortcfg.settings.declaration import Setting
+from ortcfg.settings.declaration import SettingSpec
 from ortcfg.settings.kinds import VERBATIM
 
-_UNCHECKED = Setting(
+_UNCHECKED = SettingSpec(
     "unchecked.*",
     VERBATIM,
     "A config entry that this catalogue lacks, passed as it is. unchecked.run.* is a run entry.",
@@ -42,7 +42,7 @@ AREAS = {
 class Catalogue:
     """Declarations by key. A key that ends in `.*` stands for any name in that place."""
 
-    def __init__(self, settings: Iterable[Setting]) -> None:
+    def __init__(self, settings: Iterable[SettingSpec]) -> None:
         self.settings = {setting.key: setting for setting in settings}
         self._aliases = {s.alias: s.key for s in self.settings.values() if s.alias}
         self._families = [s for key, s in self.settings.items() if key.endswith(".*")]
@@ -56,12 +56,12 @@ class Catalogue:
     def canonical(self, key: str) -> str:
         return self._aliases.get(key, key)
 
-    def find(self, key: str) -> Setting | None:
+    def find(self, key: str) -> SettingSpec | None:
         return self.settings.get(self.canonical(key)) or next(
             (s for s in self._families if key.startswith(s.key[:-1]) and key != s.key[:-1]), None
         )
 
-    def __getitem__(self, key: str) -> Setting:
+    def __getitem__(self, key: str) -> SettingSpec:
         setting = self.find(key)
         if setting is None:
             raise KeyError(key)

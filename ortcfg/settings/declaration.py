@@ -26,7 +26,7 @@ class Toggle(NamedTuple):
     off: str
 
 
-class Setting(NamedTuple):
+class SettingSpec(NamedTuple):
     key: str
     kind: Kind
     help: str

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ortcfg.errors import Problem, ProfileError, Source
-from ortcfg.log import warn
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.entries import Entry
+from ortcfg.support.log import warn
 
 _IMPLIED = Source("ortcfg")
 

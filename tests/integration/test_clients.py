@@ -9,7 +9,7 @@ import pytest
 
 import ortcfg
 from benchmarks.models import minilm, piper, tokens
-from ortcfg.interop.exchange import export, import_file
+from ortcfg.formats.exchange import export, import_file
 from tests import models, samples
 from tests.models import FLOAT, node, tensor
 

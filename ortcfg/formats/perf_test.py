@@ -1,0 +1,105 @@
+"""The command-line flags of ONNX Runtime's onnxruntime_perf_test."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from ortcfg.formats.file_format import Writable, config_entries
+from ortcfg.settings.areas.diagnostics import DEFAULT_PROFILE_PREFIX, PROFILE_PREFIX, PROFILING
+from ortcfg.settings.areas.graph import LEVEL
+from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN
+from ortcfg.settings.areas.model_files import SAVED_MODEL
+from ortcfg.settings.areas.run import SHRINKAGE
+from ortcfg.settings.areas.threads import EXECUTION_MODE, INTER_THREADS, INTRA_THREADS
+from ortcfg.settings.catalogue import CATALOGUE
+from ortcfg.settings.declaration import Route
+from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider
+from ortcfg.settings.target import PROCESS_WIDE, Keys, ReportLoss
+from ortcfg.settings.values import Settings, route_of
+
+_WITH_VALUE = {INTRA_THREADS: "-x", INTER_THREADS: "-y", LEVEL: "-o", SAVED_MODEL: "-u"}
+_SWITCHES = {
+    (EXECUTION_MODE, "parallel"): "-P",
+    (ARENA, False): "-A",
+    (MEMORY_PATTERN, False): "-M",
+}
+_UNQUOTABLE = "perf_test splits its pairs at spaces and '|', and takes no empty value"
+
+
+class PerfTest(Writable):
+    title = "perf_test"
+    mapped = Keys(
+        {
+            *_WITH_VALUE,
+            *(key for key, _ in _SWITCHES),
+            Route.ENTRY,
+            SHRINKAGE,
+            PROFILING,
+            PROFILE_PREFIX,
+            "providers",
+            "free_dimensions",
+            "custom_ops_libraries",
+        }
+    )
+    unsupported = PROCESS_WIDE | {
+        Route.RUN_ENTRY,
+        Route.RUN_TYPED,
+        "session.logid",
+        "session.log_severity_level",
+        "session.log_verbosity_level",
+        "session.use_deterministic_compute",
+    }
+
+    def fit(self, key: str, value: Any, lose: ReportLoss) -> Any:
+        if route_of(key) is Route.ENTRY and not _is_one_word(CATALOGUE[key].kind.text(value)):
+            return lose(_UNQUOTABLE)
+        if key.startswith("free_dimensions.") and ":" in key:
+            return lose("perf_test splits a dimension from its size at ':'")
+        if key == "custom_ops_libraries" and len(value) > 1:
+            lose("perf_test loads only one library")
+            return value[:1]
+        if key == "providers":
+            return _fit_providers(self.plain_providers(value, lose), lose)
+        return super().fit(key, value, lose)
+
+    def write(self, settings: Settings, section: str | None) -> str:
+        words = []
+        for key, value in settings.items():
+            if key in _WITH_VALUE:
+                words += [_WITH_VALUE[key], str(CATALOGUE[key].kind.native(value))]
+            elif (key, value) in _SWITCHES:
+                words.append(_SWITCHES[key, value])
+        if settings.get(PROFILING):
+            words += ["-p", settings.get(PROFILE_PREFIX, DEFAULT_PROFILE_PREFIX)]
+        if settings.get(SHRINKAGE):
+            words += ["--shrink_arena_between_runs", ";".join(settings[SHRINKAGE])]
+        for name, size in settings.under("free_dimensions").items():
+            words += ["-f", f"{name}:{size}"]
+        for library in settings.get("custom_ops_libraries", ()):
+            words += ["-R", library]
+        for provider in settings.get("providers", ())[:1]:
+            words += ["-e", provider.name, *_pairs("-i", provider.option_texts)]
+        return shlex.join([*words, *_pairs("-C", config_entries(settings))]) + "\n"
+
+
+def _fit_providers(providers: list[Provider], lose: ReportLoss) -> tuple[Provider, ...] | None:
+    if not providers or providers[0].name not in KNOWN_PROVIDERS.keys() - {"azure"}:
+        return lose("perf_test does not know this provider") if providers else None
+    first, *rest = providers
+    follower = [Provider("cuda")] if first.name == "tensorrt" else []
+    if [provider for provider in rest if provider.name != "cpu"] != follower:
+        lose("perf_test takes one provider, and adds only a plain cuda after tensorrt")
+    texts = first.option_texts
+    options = tuple(option for option in first.options if _is_one_word(texts[option[0]]))
+    if options != first.options:
+        lose(_UNQUOTABLE)
+    return (first._replace(options=options),)
+
+
+def _is_one_word(text: str) -> bool:
+    return bool(re.fullmatch(r"[^\s|]+", text))
+
+
+def _pairs(flag: str, values: Mapping[str, str]) -> list[str]:
+    return [flag, " ".join(f"{name}|{text}" for name, text in values.items())] if values else []

@@ -1,1 +1,0 @@
-"""One profile in other tools: the official Python API, and their configuration files."""

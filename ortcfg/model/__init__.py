@@ -1,0 +1,1 @@
+"""A model's source, its description, and the few facts that are read from its bytes."""

@@ -1,0 +1,1 @@
+"""The back end that applies a Plan to the official Python API."""

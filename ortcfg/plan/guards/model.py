@@ -1,0 +1,79 @@
+"""Whether settings fit a model, and leave its files alone."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from ortcfg.errors import Problem, did_you_mean
+from ortcfg.model.source import Model
+from ortcfg.settings.areas.model_files import SAVED_MODEL, SAVED_WEIGHTS, WEIGHTS_FOLDER
+from ortcfg.settings.catalogue import CATALOGUE
+from ortcfg.settings.values import Settings
+from ortcfg.support.files import is_same_file
+
+
+def model_problems(model: Model, settings: Settings) -> Iterator[Problem]:
+    yield from _dimensions(model, settings)
+    yield from _overwrites(model, settings)
+
+
+def _dimensions(model: Model, settings: Settings) -> Iterator[Problem]:
+    if not (fixed := settings.under("free_dimensions")):
+        return
+    if model.is_ort_format():
+        message = "the dimensions of a .ort model were settled when it was converted"
+        yield settings.error(
+            f"free_dimensions.{next(iter(fixed))}", message, "Use the .onnx model."
+        )
+    elif (names := model.dimension_names()) is not None:  # if not, loading it will say why
+        listing = f"Its named dimensions are: {', '.join(sorted(names)) or 'none'}."
+        for name in fixed.keys() - names:
+            remedy = f"{did_you_mean(name, names)} {listing}".strip()
+            yield settings.error(
+                f"free_dimensions.{name}", "the model has no such dimension", remedy
+            )
+
+
+def written_files(settings: Settings, model_folder: Path) -> Iterator[tuple[str, Path]]:
+    """Each setting that writes a file, with every place where a runtime may put that file."""
+    outputs = [settings[key] for key in (SAVED_MODEL, "ep.context_file_path") if key in settings]
+    for key, value in settings.items():
+        if CATALOGUE[key].writes:
+            beside = [Path(), model_folder, *(Path(output).parent for output in outputs)]
+            if key in (SAVED_MODEL, "ep.context_file_path"):
+                beside = [Path()]
+            elif key == SAVED_WEIGHTS and SAVED_MODEL in settings:
+                beside = [Path(settings[SAVED_MODEL]).parent]
+            yield from ((key, folder / value) for folder in beside)
+
+
+def source_files(model: Model, settings: Settings) -> list[Path]:
+    weights = model.weight_files(model.weight_file_names(), settings.get(WEIGHTS_FOLDER))
+    return [*([model.path] if model.path else []), *weights]
+
+
+def _overwrites(model: Model, settings: Settings) -> Iterator[Problem]:
+    targets = list(written_files(settings, model.path.parent if model.path else Path()))
+    sources = source_files(model, settings) if targets else []
+    reported = set()
+    for key, target in targets:
+        hit = next((source for source in sources if is_same_file(target, source)), None)
+        if (hit or _holds(target, model)) and key not in reported:
+            reported.add(key)
+            message = f"would overwrite '{hit or target}', which is the model or its weights"
+            yield settings.error(key, message, "Name another file.")
+    saved = dict(targets)
+    if {SAVED_MODEL, SAVED_WEIGHTS} <= saved.keys() and is_same_file(
+        saved[SAVED_MODEL], saved[SAVED_WEIGHTS]
+    ):
+        yield settings.error(SAVED_WEIGHTS, "names the saved model itself", "Name another file.")
+
+
+def _holds(path: Path, model: Model) -> bool:
+    """Whether a model given as bytes was read from this file."""
+    return (
+        isinstance(model.source, bytes)
+        and os.path.isfile(path)
+        and path.stat().st_size == len(model.source)
+        and path.read_bytes() == model.source
+    )

@@ -1,0 +1,1 @@
+"""From a name, a mapping or a handler to checked settings."""

@@ -1,0 +1,95 @@
+"""Profile: checked settings, and where each came from."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from ortcfg.errors import ArgumentError, Problem, Source
+from ortcfg.profiles.escaping import escape_interpolations
+from ortcfg.profiles.options import SessionOptions
+from ortcfg.settings.conflicts import conflicts
+from ortcfg.settings.declaration import Route
+from ortcfg.settings.entries import Entry, check_entries, duplicates, flatten, layer
+from ortcfg.settings.values import Settings, raise_errors, route_of
+from ortcfg.support.files import StrPath, write_text
+
+
+class Profile(Mapping[str, Any]):
+    """An immutable mapping of flat keys to checked values, and a handler that applies them."""
+
+    __slots__ = ("_name", "_notes", "_settings")
+
+    def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
+        """Check a nested or flat mapping, or a Hydra node. Raises `ProfileError`."""
+        if not isinstance(settings, Mapping | None):
+            raise ArgumentError(
+                f"Profile takes a mapping, not {settings!r:.80}. For a name, use load_profile."
+            )
+        if type(settings).__module__.startswith("omegaconf"):
+            from ortcfg.profiles.compose.interpolation import resolve_node
+
+            settings = resolve_node(settings)
+        entries = flatten("", settings or {}, Source("Profile"))
+        raise_errors([*duplicates(entries), *self._fill(layer(entries).values(), None)])
+
+    @classmethod
+    def _inspect(
+        cls, entries: Iterable[Entry], name: str | None
+    ) -> tuple["Profile", list[Problem]]:
+        """The good part of these entries, and all that is wrong with them."""
+        profile = cls.__new__(cls)
+        return profile, profile._fill(entries, name)
+
+    def _fill(self, entries: Iterable[Entry], name: str | None) -> list[Problem]:
+        good, problems = check_entries(entries)
+        self._name = name
+        self._notes = Settings(entry for entry in good if route_of(entry.key) is Route.NOTE)
+        self._settings = Settings(entry for entry in good if entry.key not in self._notes)
+        return problems + conflicts(self._settings)
+
+    @property
+    def name(self) -> str | None:
+        """The name that it was loaded by."""
+        return self._name
+
+    @property
+    def description(self) -> str:
+        return str(self._notes.get("description", ""))
+
+    def source(self, key: str) -> str:
+        """The file and line, or the override, that set this key."""
+        return str(self._settings.entries[key].source)
+
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write a profile file that loads as this profile."""
+        write_text(path, self._yaml(), overwrite)
+
+    def _yaml(self) -> str:
+        import yaml
+
+        notes = self._notes.plain()
+        heading = {"description": notes.pop("description")} if "description" in notes else {}
+        document = escape_interpolations(heading | self._settings.plain() | notes)
+        return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=100)
+
+    def __call__(self, options: SessionOptions) -> None:
+        if not isinstance(options, SessionOptions):
+            raise ArgumentError(
+                "A profile applies to ortcfg.SessionOptions. "
+                "For the official class, use ortcfg.onnxruntime_options(profile)."
+            )
+        options._update(list(self._settings.entries.values()))
+
+    def __getitem__(self, key: str) -> Any:
+        return self._settings[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._settings)
+
+    def __len__(self) -> int:
+        return len(self._settings)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.items()))
+
+    def __repr__(self) -> str:
+        return f"Profile({self._settings.plain()!r})"

@@ -1,0 +1,1 @@
+"""`Session`: a Plan on the cffi back end."""

@@ -1,0 +1,1 @@
+"""The declaration of every setting, one file for each area."""
