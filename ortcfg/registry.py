@@ -1,30 +1,24 @@
 """Names for handlers. A handler is any callable that changes the `SessionOptions` it is given."""
 
-from collections.abc import Callable
-
 from ortcfg.errors import ArgumentError, ProfileNotFoundError
+from ortcfg.profiles import handlers
+from ortcfg.profiles.handlers import Handler
 from ortcfg.profiles.options import SessionOptions
 from ortcfg.support.log import warn
 
 __all__ = ["apply", "create", "names", "register", "register_default", "reset"]
-
-Handler = Callable[[SessionOptions], object]
-
-# The default is kept under None. Every access is one atomic dict operation, so no lock is
-# needed, and none is held while a handler runs.
-_handlers: dict[str | None, Handler] = {}
 
 
 def register(name: str, handler: Handler) -> None:
     """Give a handler a name, in place of any that had it."""
     if not isinstance(name, str) or not name.strip():
         raise ArgumentError(f"A handler's name must be text that is not blank, not {name!r}.")
-    _handlers[name] = _callable(handler)
+    handlers.put(name, _callable(handler))
 
 
 def register_default(handler: Handler) -> None:
     """Set the handler that runs when no name is given."""
-    _handlers[None] = _callable(handler)
+    handlers.put(None, _callable(handler))
 
 
 def create(name: str | None = None, fallback: bool = True) -> SessionOptions:
@@ -41,28 +35,24 @@ def apply(
     """
     if options is None or not isinstance(name, str | None):
         raise ArgumentError("apply takes options and the name of a handler.")
-    handler = _find(name)
+    handler = handlers.find(name)
     if handler is None and name and name.strip():
         if not fallback:
             raise ProfileNotFoundError(f"Configuration not found for '{name}'")
         warn(f"Configuration not found for '{name}'; using the default")
-        handler = _find(None)
+        handler = handlers.find(None)
     if handler is not None:
         handler(options)
     return options
 
 
 def names() -> list[str]:
-    return sorted(name for name in _handlers.copy() if name is not None)
+    return handlers.names()
 
 
 def reset() -> None:
     """Forget the default and every name."""
-    _handlers.clear()
-
-
-def _find(name: str | None) -> Handler | None:
-    return _handlers.get(name if name and name.strip() else None)
+    handlers.clear()
 
 
 def _callable(handler: Handler) -> Handler:

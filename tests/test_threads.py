@@ -50,7 +50,7 @@ def v2(own, parent="max 100000"):
     ],
 )
 def test_auto(machine, files, allowed, workers, expected):
-    assert cpus.auto_threads(workers, root=machine(files, allowed)).number == expected
+    assert cpus.share_of_cores(workers, root=machine(files, allowed)).number == expected
 
 
 @pytest.mark.parametrize("quota, expected", [("150000", 1.5), ("-1", None)])

@@ -7,7 +7,6 @@ from ortcfg.cli.outcome import Cell, Outcome, Table, shown
 from ortcfg.cli.outputs import may_overwrite, require_free
 from ortcfg.cli.request import Request
 from ortcfg.errors import ArgumentError
-from ortcfg.machine.cpus import automatic_counts
 from ortcfg.measure.arrays import flat_arrays, read_feeds, write_arrays
 from ortcfg.measure.generate import run_generated
 from ortcfg.model.source import Model
@@ -16,6 +15,7 @@ from ortcfg.profiles.profile import Profile
 from ortcfg.session.opening import open_options
 from ortcfg.session.session import Session
 from ortcfg.settings.areas.diagnostics import PROFILING
+from ortcfg.settings.thread_counts import automatic_counts
 
 
 def apply(request: Request) -> Outcome:

@@ -15,11 +15,12 @@ from ortcfg.core.providers import built_in_providers, describe_devices, plugin_d
 from ortcfg.errors import LibraryError, OrtcfgError
 from ortcfg.machine import processor
 from ortcfg.machine.cgroups import cpu_quota
-from ortcfg.machine.cpus import allowed_cpus, auto_threads
+from ortcfg.machine.cpus import allowed_cpus
 from ortcfg.plan.guards.machine import machine_problems
 from ortcfg.session.opening import environment
 from ortcfg.settings.areas.threads import INTRA_THREADS
 from ortcfg.settings.providers import Provider
+from ortcfg.settings.thread_counts import auto_threads
 from ortcfg.settings.values import Settings
 from ortcfg.version import __version__
 

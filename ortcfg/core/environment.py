@@ -8,7 +8,6 @@ from ortcfg.core._ffi import ffi
 from ortcfg.core.library import Pointer, address, never_release, runtime
 from ortcfg.core.table import CONSTANTS
 from ortcfg.errors import Problem
-from ortcfg.machine.cpus import with_thread_counts
 from ortcfg.settings.areas.diagnostics import LOG_LEVELS
 from ortcfg.settings.areas.memory import SHARED_ARENA
 from ortcfg.settings.areas.process import POOL_THREADS, WORKERS
@@ -16,6 +15,7 @@ from ortcfg.settings.areas.threads import OWN_POOL
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.conflicts import uses_shared_arena, uses_shared_pool
 from ortcfg.settings.kinds import AUTO
+from ortcfg.settings.thread_counts import with_thread_counts
 from ortcfg.settings.values import Settings, enforce
 from ortcfg.support.locks import Lock, Once
 

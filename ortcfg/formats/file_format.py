@@ -91,13 +91,6 @@ class Readable(Writable):
         raise NotImplementedError
 
 
-def config_entries(settings: Settings, route: Route = Route.ENTRY) -> dict[str, str]:
-    return {
-        entry_name(key): CATALOGUE[key].kind.text(value)
-        for key, value in settings.routed(route).items()
-    }
-
-
 def option_values(options: Mapping[str, str]) -> dict[str, Any]:
     """A provider's options as people write them in a profile."""
 

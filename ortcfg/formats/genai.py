@@ -7,7 +7,6 @@ from ortcfg.errors import ArgumentError
 from ortcfg.formats.file_format import (
     Readable,
     Reading,
-    config_entries,
     dump_json,
     option_values,
     parse_json,
@@ -23,7 +22,7 @@ from ortcfg.settings.entries import MAX_DEPTH
 from ortcfg.settings.kinds import THREADS
 from ortcfg.settings.providers import KNOWN_PROVIDERS, short_name
 from ortcfg.settings.target import PROCESS_WIDE, Keys, ReportLoss
-from ortcfg.settings.values import Settings, route_of
+from ortcfg.settings.values import Settings, config_entries, route_of
 
 _SECTION = "decoder"
 _LEVELS = {

@@ -5,7 +5,6 @@ from typing import Any
 from ortcfg.formats.file_format import (
     Readable,
     Reading,
-    config_entries,
     dump_json,
     option_values,
     parse_json,
@@ -20,7 +19,7 @@ from ortcfg.settings.declaration import Route
 from ortcfg.settings.kinds import THREADS
 from ortcfg.settings.providers import short_name
 from ortcfg.settings.target import PROCESS_WIDE, ReportLoss
-from ortcfg.settings.values import Settings
+from ortcfg.settings.values import Settings, config_entries
 
 # Olive reads these alone, under the official attributes' names and with ORT's numbers.
 _OPTIONS = {

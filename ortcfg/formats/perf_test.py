@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from ortcfg.formats.file_format import Writable, config_entries
+from ortcfg.formats.file_format import Writable
 from ortcfg.settings.areas.diagnostics import DEFAULT_PROFILE_PREFIX, PROFILE_PREFIX, PROFILING
 from ortcfg.settings.areas.graph import LEVEL
 from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN
@@ -16,7 +16,7 @@ from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider
 from ortcfg.settings.target import PROCESS_WIDE, Keys, ReportLoss
-from ortcfg.settings.values import Settings, route_of
+from ortcfg.settings.values import Settings, config_entries, route_of
 
 _WITH_VALUE = {INTRA_THREADS: "-x", INTER_THREADS: "-y", LEVEL: "-o", SAVED_MODEL: "-u"}
 _SWITCHES = {

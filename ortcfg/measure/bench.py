@@ -12,7 +12,7 @@ from ortcfg.measure.lab import Candidate, Lab, OutOfTime, Progress
 from ortcfg.measure.processes import host_lock
 from ortcfg.measure.results import BenchResult
 from ortcfg.model.source import Model, ModelLike
-from ortcfg.profiles.loading import ProfileLike, settings_of
+from ortcfg.profiles.resolver import ProfileLike, settings_of
 from ortcfg.support.files import StrPath
 
 

@@ -7,7 +7,6 @@ from typing import Any
 from ortcfg.core.library import runtime
 from ortcfg.core.providers import PLUGIN_PREFIX, built_in_providers
 from ortcfg.errors import ArgumentError, Source, did_you_mean
-from ortcfg.machine.cpus import auto_threads
 from ortcfg.machine.processor import is_x86
 from ortcfg.settings.areas.graph import DENORMALS, LEVEL
 from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN
@@ -18,6 +17,7 @@ from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.conflicts import conflicts
 from ortcfg.settings.entries import Entry, check_entry, flatten
 from ortcfg.settings.providers import KNOWN_PROVIDERS
+from ortcfg.settings.thread_counts import auto_threads
 from ortcfg.settings.values import Settings
 
 Change = dict[str, Any]  # flat keys and canonical values; None takes a key back

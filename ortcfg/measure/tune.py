@@ -18,8 +18,8 @@ from ortcfg.measure.results import BenchResult, describe_ratio
 from ortcfg.measure.search import Goal, Search
 from ortcfg.measure.space import changes_to_try
 from ortcfg.model.source import Model, ModelLike
-from ortcfg.profiles.loading import ProfileLike
 from ortcfg.profiles.profile import Profile
+from ortcfg.profiles.resolver import ProfileLike
 from ortcfg.support.files import StrPath
 
 # Seconds of requests in a sample. A tail needs many requests, and a start needs none.

@@ -8,12 +8,10 @@ from typing import Any
 
 from ortcfg.core.environment import switch_telemetry_off
 from ortcfg.errors import LibraryError, Problem, ProfileError
-from ortcfg.formats.file_format import config_entries
-from ortcfg.machine.cpus import with_thread_counts
 from ortcfg.official.providers import provider_arguments
 from ortcfg.plan.guards.machine import machine_problems
 from ortcfg.plan.guards.model import written_files
-from ortcfg.profiles.loading import ProfileLike, settings_of
+from ortcfg.profiles.resolver import ProfileLike, settings_of
 from ortcfg.settings.areas.graph import DENORMALS, LEVEL
 from ortcfg.settings.areas.process import WORKERS
 from ortcfg.settings.areas.threads import EXECUTION_MODE
@@ -21,7 +19,8 @@ from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.conflicts import conflicts
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.target import PROCESS_WIDE, ReportLoss, Target
-from ortcfg.settings.values import Settings, enforce
+from ortcfg.settings.thread_counts import with_thread_counts
+from ortcfg.settings.values import Settings, config_entries, enforce
 from ortcfg.support.files import StrPath
 
 _ENUMS = {LEVEL: "GraphOptimizationLevel", EXECUTION_MODE: "ExecutionMode"}

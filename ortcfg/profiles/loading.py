@@ -1,20 +1,15 @@
 """From a name, or whatever else a caller passes as a profile, to settings."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from ortcfg import registry
 from ortcfg.errors import ArgumentError, Problem, ProfileError, Source
-from ortcfg.profiles import compiled
+from ortcfg.profiles import compiled, handlers
 from ortcfg.profiles.files import ProfileFiles, checked_name
-from ortcfg.profiles.options import SessionOptions
 from ortcfg.profiles.profile import Profile
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.entries import Entry
-from ortcfg.settings.values import Settings, raise_errors
+from ortcfg.settings.values import raise_errors
 from ortcfg.support.files import StrPath
-
-ProfileLike = str | Sequence[str] | Mapping[str, Any] | SessionOptions | registry.Handler | None
 
 DEFAULT = "default"
 BASELINE = "stock"
@@ -72,34 +67,11 @@ def register_profiles(config_dir: StrPath | None = None) -> list[str]:
             problems += error.problems
     raise_errors(unique(problems))
     for name, profile in profiles.items():
-        registry.register(name, profile)
-    registry.register_default(profiles[DEFAULT])
+        handlers.put(name, profile)
+    handlers.put(None, profiles[DEFAULT])
     return list(profiles)
 
 
 def unique(problems: Iterable[Problem]) -> list[Problem]:
     """A parent's problem once, however many profiles inherit it."""
     return list({str(problem): problem for problem in problems}.values())
-
-
-def settings_of(profile: ProfileLike, config_dir: StrPath | None = None) -> Settings:
-    """A name means a registered handler, or else a file. None means the default of either."""
-    if isinstance(profile, SessionOptions):
-        return profile._settings
-    handler: object = profile
-    if profile is None or isinstance(profile, str):
-        name = profile if profile and profile.strip() else DEFAULT
-        registered = registry._find(profile)
-        handler = load_profile(name, config_dir=config_dir) if registered is None else registered
-    elif isinstance(profile, list | tuple):
-        handler = load_profile(profile, config_dir=config_dir)
-    elif isinstance(profile, Mapping) and not isinstance(profile, Profile):
-        handler = Profile(profile)
-    if not callable(handler):
-        raise ArgumentError(
-            "A profile is a name, a Profile, an ortcfg.SessionOptions or a handler, "
-            f"not {type(profile).__module__}.{type(profile).__name__}."
-        )
-    options = SessionOptions()
-    handler(options)
-    return options._settings

@@ -3,11 +3,11 @@
 from typing import Any
 
 from ortcfg.errors import ProfileError, Source, StateError, UnknownOptionError, did_you_mean
-from ortcfg.machine.cpus import automatic_counts
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.entries import Entry, check_entry
 from ortcfg.settings.kinds import AUTO
+from ortcfg.settings.thread_counts import automatic_counts
 from ortcfg.settings.values import Settings, route_of
 from ortcfg.support.files import StrPath
 

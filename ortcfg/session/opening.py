@@ -12,7 +12,7 @@ from ortcfg.model.source import Model
 from ortcfg.plan.guards import block_layout
 from ortcfg.plan.guards.machine import machine_problems
 from ortcfg.plan.guards.model import model_problems
-from ortcfg.profiles.loading import ProfileLike, settings_of
+from ortcfg.profiles.resolver import ProfileLike, settings_of
 from ortcfg.settings.areas.model_files import SAVED_MODEL
 from ortcfg.settings.conflicts import conflicts
 from ortcfg.settings.values import Settings, enforce, raise_errors

@@ -6,7 +6,7 @@ from typing import Any, Self
 from ortcfg.errors import ArgumentError
 from ortcfg.model.description import ModelMetadata, NodeArg
 from ortcfg.model.source import Model, ModelLike
-from ortcfg.profiles.loading import ProfileLike, settings_of
+from ortcfg.profiles.resolver import ProfileLike, settings_of
 from ortcfg.session.opening import open_session
 from ortcfg.support.files import StrPath
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ortcfg.errors import Problem, ProfileError, Source
 from ortcfg.settings.catalogue import CATALOGUE
-from ortcfg.settings.declaration import Route
+from ortcfg.settings.declaration import Route, entry_name
 from ortcfg.settings.entries import Entry
 from ortcfg.support.log import warn
 
@@ -55,6 +55,14 @@ class Settings(Mapping[str, Any]):
 
 def route_of(key: str) -> Route:
     return Route.RUN_ENTRY if key.startswith("unchecked.run.") else CATALOGUE[key].route
+
+
+def config_entries(settings: Settings, route: Route = Route.ENTRY) -> dict[str, str]:
+    """The config entries of one route, as ORT names and spells them."""
+    return {
+        entry_name(key): CATALOGUE[key].kind.text(value)
+        for key, value in settings.routed(route).items()
+    }
 
 
 def raise_errors(problems: Iterable[Problem]) -> None:

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator
 
 from ortcfg.errors import Problem, Source
-from ortcfg.machine.cpus import allowed_cpus, auto_threads, is_confined, room_for_threads
+from ortcfg.machine.cpus import allowed_cpus, is_confined
 from ortcfg.machine.processor import is_x86
+from ortcfg.machine.thread_limits import room_for_threads
 from ortcfg.settings.areas.diagnostics import PROFILE_PREFIX, PROFILING
 from ortcfg.settings.areas.graph import DENORMALS
 from ortcfg.settings.areas.model_files import SAVED_MODEL
@@ -18,6 +19,7 @@ from ortcfg.settings.areas.threads import (
 )
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.conflicts import uses_shared_pool
+from ortcfg.settings.thread_counts import auto_threads
 from ortcfg.settings.values import Settings
 
 _CONFIG_FROM_MODEL = "ORT_LOAD_CONFIG_FROM_MODEL"
