@@ -6,7 +6,7 @@ import pytest
 
 import ortcfg
 from ortcfg.formats.exchange import READABLE, WRITABLE, drift, export, import_file
-from ortcfg.settings.target import IMPLICIT
+from ortcfg.settings.catalogue import CATALOGUE
 from tests import samples
 
 LEVEL, THREADS = "session.graph_optimization_level", "session.intra_op_num_threads"
@@ -46,8 +46,8 @@ def sample_profile(key):
         "session.disable_cpu_ep_fallback": {"providers": ["cuda"]},
         "session.profile_file_prefix": {"session.enable_profiling": True},
     }
-    kind = ortcfg.settings.catalogue.CATALOGUE[key].kind
-    unusual = (v for v in [*samples.values(key), ["cuda"]] if kind.parse(v) != IMPLICIT.get(key))
+    kind, default = CATALOGUE[key].kind, CATALOGUE[key].default
+    unusual = (v for v in [*samples.values(key), ["cuda"]] if kind.parse(v) != default)
     return settings({key: next(unusual)} | companions.get(key, {}))
 
 

@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # An export is UTF-8 in any locale. A file's name need not be Unicode.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        return _dispatch(_Flags().parse_intermixed_args(argv))
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
@@ -49,7 +49,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
 
 
-def _dispatch(flags: argparse.Namespace) -> int:
+def _split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
+    """Our own words, and those of the program after `--` for a verb that takes one."""
+    if "--" in words:
+        ours, program = words[: words.index("--")], words[words.index("--") + 1 :]
+        if any(VERBS[word].takes_program for word in ours if word in VERBS):
+            return ours, program
+    return words, []
+
+
+def _dispatch(words: list[str]) -> int:
+    words, program = _split_off_program(words)
+    flags = _Flags().parse_intermixed_args(words)
     lines = [word for word in flags.words if "=" in word or word.startswith("~")]
     bare = [word for word in flags.words if word not in lines]
     verb = VERBS[bare.pop(0)] if bare and bare[0] in VERBS else APPLY
@@ -68,7 +79,9 @@ def _dispatch(flags: argparse.Namespace) -> int:
     from ortcfg.cli import launch, terminal
     from ortcfg.cli.request import Command
 
-    command = Command(verb, word, flags.config_dir and os.path.abspath(flags.config_dir))
+    command = Command(
+        verb, word, flags.config_dir and os.path.abspath(flags.config_dir), tuple(program)
+    )
     as_json = launch.wants_json(command, lines)
     if flags.cfg:
         outcome = launch.show_config(command, lines, flags.cfg, flags.resolve, flags.package)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ortcfg.cli.verbs import APPLY, COMMON, VERBS, Verb
+from ortcfg.cli.verb import COMMON, Verb
+from ortcfg.cli.verbs import APPLY, VERBS
 from ortcfg.errors import ArgumentError, Problem, did_you_mean
 from ortcfg.profiles.compose.composition import compose
 from ortcfg.profiles.compose.interpolation import nested
@@ -25,6 +26,7 @@ class Command(NamedTuple):
     verb: Verb
     word: str | None
     config_dir: str | None
+    program: tuple[str, ...] = ()  # the words after --
 
 
 class Request(NamedTuple):
@@ -33,6 +35,7 @@ class Request(NamedTuple):
     names: list[str]  # from +profile
     overrides: list[Entry]  # of settings, not yet checked
     arguments: Settings
+    program: tuple[str, ...]
 
     def profile(self, unless_named: str = DEFAULT) -> Profile:
         return self.load(self.names or [unless_named], self.overrides)
@@ -80,7 +83,9 @@ def read_request(command: Command, lines: list[str]) -> Request:
     arguments, problems = check_entries(given.values(), own)
     raise_errors(problems)
     overrides = [entry for entry in entries if not own.covers(entry.key)]
-    return Request(command.word, files, names or [], overrides, Settings(arguments))
+    return Request(
+        command.word, files, names or [], overrides, Settings(arguments), command.program
+    )
 
 
 def _unknown_arguments(entries: list[Entry], verb: Verb, own: Catalogue) -> Iterator[Problem]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from ortcfg.cli.verbs import APPLY, COMMON, VERBS, Verb
+from ortcfg.cli.verb import COMMON, Verb
+from ortcfg.cli.verbs import APPLY, VERBS
 from ortcfg.settings.kinds import Choice
 
 _SETTINGS = (

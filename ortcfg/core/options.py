@@ -7,7 +7,7 @@ from ortcfg.core.environment import environment_for
 from ortcfg.core.library import runtime, text
 from ortcfg.core.providers import append_providers
 from ortcfg.errors import OrtError, ProfileError
-from ortcfg.settings.areas.diagnostics import DEFAULT_PROFILE_PREFIX, PROFILE_PREFIX, PROFILING
+from ortcfg.settings.areas.diagnostics import PROFILE_PREFIX, PROFILING
 from ortcfg.settings.areas.memory import SHARED_ARENA
 from ortcfg.settings.areas.threads import OWN_POOL
 from ortcfg.settings.catalogue import CATALOGUE
@@ -46,7 +46,7 @@ class NativeOptions:
         ort, setting, value = runtime(), CATALOGUE[key], settings[key]
         route = route_of(key)
         if key == PROFILING and value:
-            prefix = settings.get(PROFILE_PREFIX, DEFAULT_PROFILE_PREFIX)
+            prefix = settings.effective(PROFILE_PREFIX)
             ort.call("EnableProfiling", self.session, prefix)
         elif isinstance(setting.setter, Toggle):
             if function := setting.setter.on if value else setting.setter.off:

@@ -11,12 +11,11 @@ from ortcfg.formats.olive import Olive, is_olive
 from ortcfg.formats.perf_test import PerfTest
 from ortcfg.formats.triton import Triton
 from ortcfg.profiles.profile import Profile
-from ortcfg.settings.areas.diagnostics import DEFAULT_PROFILE_PREFIX, PROFILE_PREFIX
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.entries import Entry, layer
 from ortcfg.settings.providers import Provider
-from ortcfg.settings.target import IMPLICIT, ReportLoss
+from ortcfg.settings.target import ReportLoss
 from ortcfg.settings.values import Settings, raise_errors
 from ortcfg.support.files import file_errors, read_text
 
@@ -31,6 +30,7 @@ class Json(Writable):
     title = "JSON"
     mapped = frozenset(Route)
     unsupported = frozenset()
+    maps_process_keys = True
 
     def fit(self, key: str, value: Any, lose: ReportLoss) -> Any:
         return value
@@ -135,9 +135,7 @@ def _says(settings: Settings, key: str) -> str:
 
 def _meaning(settings: Settings, key: str, reading: Reading) -> Any:
     """A value in a form that equals every other spelling of it."""
-    value = settings.get(
-        key, DEFAULT_PROFILE_PREFIX if key == PROFILE_PREFIX else IMPLICIT.get(key)
-    )
+    value = settings.effective(key)
     if key == "providers":
         if reading.chooses_devices and key not in settings:
             return None

@@ -11,7 +11,7 @@ from ortcfg.formats.file_format import (
     option_values,
     parse_json,
 )
-from ortcfg.settings.areas.diagnostics import DEFAULT_PROFILE_PREFIX, PROFILE_PREFIX, PROFILING
+from ortcfg.settings.areas.diagnostics import PROFILE_PREFIX, PROFILING
 from ortcfg.settings.areas.graph import LEVEL
 from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN
 from ortcfg.settings.areas.model_files import SAVED_MODEL
@@ -21,7 +21,7 @@ from ortcfg.settings.declaration import Route
 from ortcfg.settings.entries import MAX_DEPTH
 from ortcfg.settings.kinds import THREADS
 from ortcfg.settings.providers import KNOWN_PROVIDERS, short_name
-from ortcfg.settings.target import PROCESS_WIDE, Keys, ReportLoss
+from ortcfg.settings.target import Keys, ReportLoss
 from ortcfg.settings.values import Settings, config_entries, route_of
 
 _SECTION = "decoder"
@@ -61,13 +61,15 @@ class GenAI(Readable):
             "custom_ops_libraries",
         }
     )
-    unsupported = PROCESS_WIDE | {
-        Route.RUN_TYPED,
-        EXECUTION_MODE,
-        SAVED_MODEL,
-        "session.use_deterministic_compute",
-        "free_dimensions",
-    }
+    unsupported = Keys(
+        {
+            Route.RUN_TYPED,
+            EXECUTION_MODE,
+            SAVED_MODEL,
+            "session.use_deterministic_compute",
+            "free_dimensions",
+        }
+    )
 
     def fit(self, key: str, value: Any, lose: ReportLoss) -> Any:
         if key == LEVEL and value not in _LEVELS:
@@ -94,7 +96,7 @@ class GenAI(Readable):
         if LEVEL in settings:
             options["graph_optimization_level"] = _LEVELS[settings[LEVEL]]
         if settings.get(PROFILING):
-            options["enable_profiling"] = settings.get(PROFILE_PREFIX, DEFAULT_PROFILE_PREFIX)
+            options["enable_profiling"] = settings.effective(PROFILE_PREFIX)
         for library in settings.get("custom_ops_libraries", ()):
             options["custom_ops_library"] = library
         if "providers" in settings:

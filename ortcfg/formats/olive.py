@@ -18,7 +18,7 @@ from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.kinds import THREADS
 from ortcfg.settings.providers import short_name
-from ortcfg.settings.target import PROCESS_WIDE, ReportLoss
+from ortcfg.settings.target import Keys, ReportLoss
 from ortcfg.settings.values import Settings, config_entries
 
 # Olive reads these alone, under the official attributes' names and with ORT's numbers.
@@ -40,19 +40,21 @@ _SETTINGS = {"execution_provider", "provider_options", "session_options"}
 class Olive(Readable):
     title = "Olive"
     mapped = frozenset({*_OPTIONS.values(), Route.ENTRY, "providers"})
-    unsupported = PROCESS_WIDE | {
-        Route.RUN_ENTRY,
-        Route.RUN_TYPED,
-        ARENA,
-        MEMORY_PATTERN,
-        PROFILE_PREFIX,
-        SAVED_MODEL,
-        "session.logid",
-        "session.log_verbosity_level",
-        "session.use_deterministic_compute",
-        "free_dimensions",
-        "custom_ops_libraries",
-    }
+    unsupported = Keys(
+        {
+            Route.RUN_ENTRY,
+            Route.RUN_TYPED,
+            ARENA,
+            MEMORY_PATTERN,
+            PROFILE_PREFIX,
+            SAVED_MODEL,
+            "session.logid",
+            "session.log_verbosity_level",
+            "session.use_deterministic_compute",
+            "free_dimensions",
+            "custom_ops_libraries",
+        }
+    )
 
     def fit(self, key: str, value: Any, lose: ReportLoss) -> Any:
         if key == "providers":

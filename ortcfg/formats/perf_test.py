@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ortcfg.formats.file_format import Writable
-from ortcfg.settings.areas.diagnostics import DEFAULT_PROFILE_PREFIX, PROFILE_PREFIX, PROFILING
+from ortcfg.settings.areas.diagnostics import PROFILE_PREFIX, PROFILING
 from ortcfg.settings.areas.graph import LEVEL
 from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN
 from ortcfg.settings.areas.model_files import SAVED_MODEL
@@ -15,7 +15,7 @@ from ortcfg.settings.areas.threads import EXECUTION_MODE, INTER_THREADS, INTRA_T
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider
-from ortcfg.settings.target import PROCESS_WIDE, Keys, ReportLoss
+from ortcfg.settings.target import Keys, ReportLoss
 from ortcfg.settings.values import Settings, config_entries, route_of
 
 _WITH_VALUE = {INTRA_THREADS: "-x", INTER_THREADS: "-y", LEVEL: "-o", SAVED_MODEL: "-u"}
@@ -42,14 +42,16 @@ class PerfTest(Writable):
             "custom_ops_libraries",
         }
     )
-    unsupported = PROCESS_WIDE | {
-        Route.RUN_ENTRY,
-        Route.RUN_TYPED,
-        "session.logid",
-        "session.log_severity_level",
-        "session.log_verbosity_level",
-        "session.use_deterministic_compute",
-    }
+    unsupported = Keys(
+        {
+            Route.RUN_ENTRY,
+            Route.RUN_TYPED,
+            "session.logid",
+            "session.log_severity_level",
+            "session.log_verbosity_level",
+            "session.use_deterministic_compute",
+        }
+    )
 
     def fit(self, key: str, value: Any, lose: ReportLoss) -> Any:
         if route_of(key) is Route.ENTRY and not _is_one_word(CATALOGUE[key].kind.text(value)):
@@ -71,7 +73,7 @@ class PerfTest(Writable):
             elif (key, value) in _SWITCHES:
                 words.append(_SWITCHES[key, value])
         if settings.get(PROFILING):
-            words += ["-p", settings.get(PROFILE_PREFIX, DEFAULT_PROFILE_PREFIX)]
+            words += ["-p", settings.effective(PROFILE_PREFIX)]
         if settings.get(SHRINKAGE):
             words += ["--shrink_arena_between_runs", ";".join(settings[SHRINKAGE])]
         for name, size in settings.under("free_dimensions").items():

@@ -17,7 +17,7 @@ from ortcfg.settings.areas.threads import EXECUTION_MODE, INTER_THREADS, INTRA_T
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.kinds import FLAG, THREADS
-from ortcfg.settings.target import PROCESS_WIDE, ReportLoss
+from ortcfg.settings.target import Keys, ReportLoss
 from ortcfg.settings.values import Settings, route_of
 
 _LEVELS = {"basic": -1, "all": 0, "extended": 1, "disabled": 2}  # not ORT's numbers
@@ -37,20 +37,22 @@ _PARAMETERS = {
 class Triton(Readable):
     title = "Triton"
     mapped = frozenset({*_PARAMETERS, LEVEL, "providers"})
-    unsupported = PROCESS_WIDE | {
-        Route.ENTRY,
-        Route.RUN_ENTRY,
-        Route.RUN_TYPED,
-        PROFILING,
-        PROFILE_PREFIX,
-        SAVED_MODEL,
-        "session.logid",
-        "session.log_severity_level",
-        "session.log_verbosity_level",
-        "session.use_deterministic_compute",
-        "free_dimensions",
-        "custom_ops_libraries",
-    }
+    unsupported = Keys(
+        {
+            Route.ENTRY,
+            Route.RUN_ENTRY,
+            Route.RUN_TYPED,
+            PROFILING,
+            PROFILE_PREFIX,
+            SAVED_MODEL,
+            "session.logid",
+            "session.log_severity_level",
+            "session.log_verbosity_level",
+            "session.use_deterministic_compute",
+            "free_dimensions",
+            "custom_ops_libraries",
+        }
+    )
 
     def fit(self, key: str, value: Any, lose: ReportLoss) -> Any:
         if key == LEVEL and value not in _LEVELS:

@@ -83,24 +83,24 @@ def _is_supported(change: Change) -> bool:
 
 
 def _offered(baseline: Settings, metric: str, arguments: Settings) -> dict[str, list[Any]]:
-    def turned(key: str, usual: bool) -> dict[str, list[Any]]:
+    def turned(key: str) -> dict[str, list[Any]]:
         """The opposite of what the baseline has, given what ORT does without the key."""
-        return {key: [not baseline.get(key, usual)]}
+        return {key: [not baseline.effective(key)]}
 
     cores = _cores(baseline)
     fewer = sorted({1, cores // 4, cores // 2} - {0, cores})
     threads: dict[str, list[Any]] = {
         "providers": [[name, "cpu"] for name in _accelerators()],
         INTRA_THREADS: [*fewer, "auto"],
-        **turned("session.force_spinning_stop", False),
-        **turned("session.intra_op.allow_spinning", True),
+        **turned("session.force_spinning_stop"),
+        **turned("session.intra_op.allow_spinning"),
         POOL_THREADS: ["auto"] if arguments.get("workload.sessions", 1) > 1 else [],
     }
     memory = {
-        **turned("cache.enabled", False),
-        **turned("session.disable_prepacking", False),
-        **turned(MEMORY_PATTERN, True),
-        **turned(ARENA, True),
+        **turned("cache.enabled"),
+        **turned("session.disable_prepacking"),
+        **turned(MEMORY_PATTERN),
+        **turned(ARENA),
         SHRINKAGE: ["cpu:0"] if metric in _ABOUT_MEMORY else [],
     }
     graph: dict[str, list[Any]] = {

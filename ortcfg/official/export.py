@@ -18,7 +18,7 @@ from ortcfg.settings.areas.threads import EXECUTION_MODE
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.conflicts import conflicts
 from ortcfg.settings.declaration import Route
-from ortcfg.settings.target import PROCESS_WIDE, ReportLoss, Target
+from ortcfg.settings.target import Keys, ReportLoss, Target
 from ortcfg.settings.thread_counts import with_thread_counts
 from ortcfg.settings.values import Settings, config_entries, enforce
 from ortcfg.support.files import StrPath
@@ -31,7 +31,7 @@ class OfficialOptions(Target):
     mapped = frozenset(
         {Route.TYPED, Route.ENTRY, "free_dimensions", "custom_ops_libraries", WORKERS}
     )
-    unsupported = PROCESS_WIDE | {Route.RUN_TYPED, Route.RUN_ENTRY, "providers"}
+    unsupported = Keys({Route.RUN_TYPED, Route.RUN_ENTRY, "providers"})
 
 
 class OfficialSession(Target):

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ortcfg.errors import ArgumentError, Problem, Source
-from ortcfg.profiles.escaping import escape_interpolations
 from ortcfg.profiles.options import SessionOptions
+from ortcfg.profiles.saving import profile_yaml
 from ortcfg.settings.conflicts import conflicts
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.entries import Entry, check_entries, duplicates, flatten, layer
@@ -64,12 +64,7 @@ class Profile(Mapping[str, Any]):
         write_text(path, self._yaml(), overwrite)
 
     def _yaml(self) -> str:
-        import yaml
-
-        notes = self._notes.plain()
-        heading = {"description": notes.pop("description")} if "description" in notes else {}
-        document = escape_interpolations(heading | self._settings.plain() | notes)
-        return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=100)
+        return profile_yaml(self._settings, self._notes)
 
     def __call__(self, options: SessionOptions) -> None:
         if not isinstance(options, SessionOptions):

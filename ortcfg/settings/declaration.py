@@ -32,12 +32,18 @@ class SettingSpec(NamedTuple):
     help: str
     since: int = OLDEST_RUNTIME
     numerics: Literal["no", "rounding", "yes"] = "no"
+    # What holds while the key is unset, where that is one known value.
+    default: Any = None
+    # A process-wide setting belongs to, or depends on, what all sessions of a process share.
+    scope: Literal["session", "process"] = "session"
     setter: str | Toggle | None = None
     alias: str | None = None
     # False where the optimized graph cannot depend on the value, so the cache ignores it.
     shapes_graph: bool = True
     # True where the value names a file that ONNX Runtime writes.
     writes: bool = False
+    # True for a switch that makes ONNX Runtime write files whose names it chooses itself.
+    leaves_files: bool = False
 
     @property
     def route(self) -> Route:

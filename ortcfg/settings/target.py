@@ -4,10 +4,6 @@ from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 from ortcfg.errors import Problem
-from ortcfg.settings.areas.diagnostics import PROFILING
-from ortcfg.settings.areas.graph import LEVEL
-from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN, SHARED_ARENA
-from ortcfg.settings.areas.threads import EXECUTION_MODE, OWN_POOL
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.kinds import AUTO, THREADS
@@ -16,24 +12,6 @@ from ortcfg.settings.values import Settings, route_of
 
 ReportLoss = Callable[[str], Any]  # returns None, so `return lose(...)` carries nothing
 Keys = frozenset[str | Route]  # single keys, whole sections, and routes
-
-# What holds without the key. A tool that cannot say these loses nothing.
-IMPLICIT: dict[str, Any] = {
-    LEVEL: "all",
-    EXECUTION_MODE: "sequential",
-    ARENA: True,
-    MEMORY_PATTERN: True,
-    OWN_POOL: True,
-    SHARED_ARENA: False,
-    PROFILING: False,
-    "session.use_deterministic_compute": False,
-    "session.use_device_allocator_for_initializers": False,
-    "cache.enabled": False,
-    "providers": (Provider("cpu"),),
-}
-
-# No other tool lets a session's options set up its process, or has the cache.
-PROCESS_WIDE: Keys = frozenset({"env", "cache", OWN_POOL, SHARED_ARENA})
 
 
 class Carried(NamedTuple):
@@ -45,12 +23,16 @@ class Target:
     title: ClassVar[str]
     mapped: ClassVar[Keys]
     unsupported: ClassVar[Keys]
+    # Other tools do not let a session's options set up its process, and have no cache.
+    maps_process_keys: ClassVar[bool] = False
 
     def maps(self, key: str) -> bool:
-        """The narrowest declaration decides. Every key must fall under one."""
-        for scope in (key, key.partition(".")[0], route_of(key)):
-            if scope in self.mapped | self.unsupported:
-                return scope in self.mapped
+        """The narrowest declaration decides. Every session key must fall under one."""
+        if CATALOGUE[key].scope == "process":
+            return self.maps_process_keys or key in self.mapped
+        for group in (key, key.partition(".")[0], route_of(key)):
+            if group in self.mapped | self.unsupported:
+                return group in self.mapped
         raise NotImplementedError(f"{key} is neither mapped nor unsupported for {self.title}")
 
     def fit(self, key: str, value: Any, lose: ReportLoss) -> Any:
@@ -65,7 +47,7 @@ class Target:
         for key, value in settings.items():
             reasons: list[str] = []
             kept[key] = self.fit(key, value, reasons.append) if self.maps(key) else None
-            if not self.maps(key) and value != IMPLICIT.get(key):
+            if not self.maps(key) and not _holds_anyway(key, value):
                 reasons.append(f"{self.title} cannot carry this setting")
             losses += [settings.error(key, reason, remedy) for reason in reasons]
         return Carried(settings.changed(kept), losses)
@@ -77,3 +59,10 @@ class Target:
             if provider not in plain:
                 lose(f"{self.title} has no optional, library or device_index for {provider.name}")
         return plain
+
+
+def _holds_anyway(key: str, value: Any) -> bool:
+    """Whether a tool that cannot say this setting behaves as it says all the same."""
+    if key.startswith("env."):
+        return False  # These defaults are ortcfg's own. Elsewhere, telemetry is on.
+    return bool(value == CATALOGUE[key].default)

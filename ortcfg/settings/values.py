@@ -25,6 +25,10 @@ class Settings(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self.entries)
 
+    def effective(self, key: str) -> Any:
+        """The key's value, or else what holds while it is unset."""
+        return self.get(key, CATALOGUE[key].default)
+
     def keys_under(self, section: str) -> list[str]:
         return [key for key in self if key.startswith(f"{section}.")]
 

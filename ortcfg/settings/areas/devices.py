@@ -2,7 +2,7 @@
 
 from ortcfg.settings.declaration import SettingSpec
 from ortcfg.settings.kinds import FLAG, PATH, Integer, ListOf, Text
-from ortcfg.settings.providers import PROVIDER
+from ortcfg.settings.providers import PROVIDER, Provider
 
 _ASSIGNMENTS = Text("devices, as 'gpu(a,b);cpu(c)'", r"(\s*[\w:]+\s*\([^();]+\)\s*(;|$))+")
 
@@ -12,6 +12,7 @@ _PLACEMENT = (
         ListOf(PROVIDER),
         "Execution providers, the preferred one first. The CPU takes what they leave.",
         numerics="rounding",
+        default=(Provider("cpu"),),
     ),
     SettingSpec(
         "custom_ops_libraries",

@@ -8,7 +8,6 @@ SEVERITY = Integer(-1, 4, words={name: number for number, name in enumerate(LOG_
 
 PROFILING = "session.enable_profiling"
 PROFILE_PREFIX = "session.profile_file_prefix"
-DEFAULT_PROFILE_PREFIX = "onnxruntime_profile_"  # as in the official API
 MEMORY_STATS = "session.collect_node_memory_stats_to_file"
 
 _DECLARED = (
@@ -36,12 +35,15 @@ _DECLARED = (
         FLAG,
         "Writes a trace of every node's time. Session.end_profiling() returns its path.",
         setter=Toggle("EnableProfiling", "DisableProfiling"),
+        default=False,
+        leaves_files=True,
     ),
     SettingSpec(
         PROFILE_PREFIX,
         PATH,
         "The start of the trace's path. The time and .json are added.",
         setter="EnableProfiling",
+        default="onnxruntime_profile_",
     ),
     SettingSpec(
         MEMORY_STATS,
@@ -54,6 +56,7 @@ _DECLARED = (
         "session.debug_layout_transformation",
         FLAG,
         "Writes the graph to the working directory before and after changes of layout.",
+        leaves_files=True,
     ),
     SettingSpec(
         "session.record_ep_graph_assignment_info",

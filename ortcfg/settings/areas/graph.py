@@ -29,6 +29,7 @@ _OPTIMIZATION = (
         "How far the graph is rewritten at load.",
         numerics="rounding",
         setter="SetSessionGraphOptimizationLevel",
+        default="all",
     ),
     SettingSpec(
         "free_dimensions.*",
@@ -182,6 +183,7 @@ _KERNELS = (
         "Prefers kernels that give the same bits every time.",
         numerics="rounding",
         setter="SetDeterministicCompute",
+        default=False,
     ),
     SettingSpec(
         DENORMALS,

@@ -14,6 +14,7 @@ SETTINGS = (
         "Keeps freed CPU memory for the next run.",
         setter=Toggle("EnableCpuMemArena", "DisableCpuMemArena"),
         shapes_graph=False,
+        default=True,
     ),
     SettingSpec(
         MEMORY_PATTERN,
@@ -21,24 +22,29 @@ SETTINGS = (
         "Plans one block of memory for each input shape, from an earlier run.",
         setter=Toggle("EnableMemPattern", "DisableMemPattern"),
         shapes_graph=False,
+        default=True,
     ),
     SettingSpec(
         SHARED_ARENA,
         FLAG,
         "Allocates from the process's shared arena. Any env.arena key implies it.",
         shapes_graph=False,
+        default=False,
+        scope="process",
     ),
     SettingSpec(
         "session.use_device_allocator_for_initializers",
         FLAG,
         "Allocates weights outside the arena, so that they do not inflate it.",
         shapes_graph=False,
+        default=False,
     ),
     SettingSpec(
         "session.disable_prepacking",
         FLAG,
         "Leaves weights in their stored layout: a quicker load, and often slower runs.",
         numerics="rounding",
+        default=False,
     ),
     SettingSpec(
         "session.prepack.enable_parallel",

@@ -96,7 +96,9 @@ _SAVING = (
 )
 
 _COMPILED = (
-    SettingSpec("ep.context_enable", FLAG, "Saves the model as its provider compiled it."),
+    SettingSpec(
+        "ep.context_enable", FLAG, "Saves the model as its provider compiled it.", leaves_files=True
+    ),
     SettingSpec("ep.context_file_path", PATH, "Where the compiled model is saved.", writes=True),
     SettingSpec("ep.context_embed_mode", FLAG, "Stores the compiled code inside the saved model."),
     SettingSpec("ep.context_node_name_prefix", TEXT, "Keeps the names of compiled nodes unique."),

@@ -2,7 +2,7 @@
 
 from ortcfg.settings.areas.diagnostics import LOG_LEVELS
 from ortcfg.settings.declaration import SettingSpec
-from ortcfg.settings.kinds import FLAG, PATH, TEXT, THREADS, Choice, Integer, Size
+from ortcfg.settings.kinds import AUTO, FLAG, PATH, TEXT, THREADS, Choice, Integer, Size
 
 POOL_THREADS = "env.thread_pool.intra_op_num_threads"
 WORKERS = "env.workers"
@@ -12,13 +12,25 @@ _DECLARED = (
         "env.log_level",
         Choice(*LOG_LEVELS, numbers=range(5)),
         "The lowest severity that the runtime logs. Unset, it is warning.",
+        default="warning",
     ),
-    SettingSpec("env.log_id", TEXT, "A tag on the runtime's log lines. Unset, it is ortcfg."),
-    SettingSpec("env.telemetry", FLAG, "Lets ONNX Runtime send its telemetry. Unset, it is off."),
+    SettingSpec(
+        "env.log_id",
+        TEXT,
+        "A tag on the runtime's log lines. Unset, it is ortcfg.",
+        default="ortcfg",
+    ),
+    SettingSpec(
+        "env.telemetry",
+        FLAG,
+        "Lets ONNX Runtime send its telemetry. Unset, it is off.",
+        default=False,
+    ),
     SettingSpec(
         WORKERS,
         Integer(1, 65536),
         "How many processes share these CPUs. auto thread counts are divided by it.",
+        default=1,
     ),
     SettingSpec(
         POOL_THREADS,
@@ -26,12 +38,14 @@ _DECLARED = (
         "Threads in the pool that sessions share, the caller included. Unset, it is auto.",
         numerics="rounding",
         setter="SetGlobalIntraOpNumThreads",
+        default=AUTO,
     ),
     SettingSpec(
         "env.thread_pool.inter_op_num_threads",
         THREADS,
         "Threads in the pool that parallel-mode sessions share. Unset, it is 1.",
         setter="SetGlobalInterOpNumThreads",
+        default=1,
     ),
     SettingSpec(
         "env.thread_pool.allow_spinning",
@@ -60,13 +74,15 @@ _DECLARED = (
         "cache.enabled",
         FLAG,
         "Keeps the optimized graph on disk. Later loads map it, and share its weights.",
+        default=False,
     ),
     SettingSpec("cache.dir", PATH, "The cache's folder. It wins over ORTCFG_CACHE_DIR."),
     SettingSpec(
         "cache.max_size",
         Size(1),
         "The least recently used models are evicted above this. Unset, it is 10GiB.",
+        default=10 * 2**30,
     ),
 )
 
-SETTINGS = tuple(setting._replace(shapes_graph=False) for setting in _DECLARED)
+SETTINGS = tuple(setting._replace(scope="process", shapes_graph=False) for setting in _DECLARED)

@@ -44,6 +44,7 @@ def _spinning(pool: str, workers: str) -> tuple[SettingSpec, ...]:
             f"session.{pool}.allow_spinning",
             FLAG,
             f"Idle {workers} busy-wait before they sleep: quicker to wake, and costly in CPU.",
+            default=True,
         ),
         SettingSpec(
             f"session.{pool}.spin_duration_us",
@@ -79,6 +80,8 @@ _DECLARED = (
         FLAG,
         "False runs the session on the process's pool. Any env.thread_pool key implies that.",
         setter=Toggle(None, "DisablePerSessionThreads"),
+        default=True,
+        scope="process",
     ),
     *_spinning("intra_op", "operator workers"),
     *_spinning("inter_op", "parallel-mode workers"),
@@ -86,6 +89,7 @@ _DECLARED = (
         "session.force_spinning_stop",
         FLAG,
         "Workers spin during a run, and sleep as soon as the last run returns.",
+        default=False,
     ),
     SettingSpec(
         AFFINITIES,
@@ -112,5 +116,6 @@ SETTINGS = (
         ),
         "Whether independent branches of the graph may run at the same time.",
         setter="SetSessionExecutionMode",
+        default="sequential",
     ),
 )

@@ -1,0 +1,33 @@
+"""What a verb declares, and the arguments that several verbs share."""
+
+from typing import NamedTuple
+
+from ortcfg.settings.declaration import SettingSpec
+from ortcfg.settings.kinds import FLAG, PATH, Choice
+
+
+class Verb(NamedTuple):
+    name: str
+    summary: str
+    code: str  # module:function, under ortcfg.cli
+    arguments: tuple[SettingSpec, ...] = ()
+    takes_settings: bool = True
+    word: str | None = None  # what may follow the verb, other than overrides
+    takes_program: bool = False  # whether `-- COMMAND ...` may end the line
+    epilogue: str = ""  # the last paragraph of its help
+
+
+COMMON = (
+    SettingSpec("format", Choice("text", "json"), "json prints one document, and nothing else."),
+    SettingSpec("config_dir", PATH, "The same as --config-dir."),
+)
+
+MODEL = SettingSpec("model", PATH, "An .onnx or .ort file.")
+INPUTS = SettingSpec(
+    "inputs", PATH, "An .npz file, or a folder of them. Unset, they are generated."
+)
+OVERWRITE = SettingSpec("overwrite", FLAG, "Replace files that exist.")
+
+
+def output_file(key: str, help: str) -> SettingSpec:
+    return SettingSpec(key, PATH, help, writes=True)

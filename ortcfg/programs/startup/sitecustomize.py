@@ -1,0 +1,1 @@
+"""Runs at the start of every Python process below `ortcfg run`."""
