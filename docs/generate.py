@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+from ortcfg.machine.installed import OLDEST_RUNTIME
 from ortcfg.settings.catalogue import AREAS, CATALOGUE
-from ortcfg.settings.declaration import OLDEST_RUNTIME, SettingSpec
+from ortcfg.settings.declaration import SettingSpec
 
 FOLDER = Path(__file__).parent
 

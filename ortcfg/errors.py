@@ -15,7 +15,7 @@ class Source(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """One thing wrong with a profile."""
+    """One thing wrong with a profile. `code` names the kind, where other code must tell."""
 
     message: str
     remedy: str
@@ -23,6 +23,7 @@ class Problem(NamedTuple):
     key: str | None = None
     value: Any = None
     severity: Literal["error", "warning"] = "error"
+    code: str | None = None
 
     @property
     def file(self) -> str | None:
@@ -35,8 +36,14 @@ class Problem(NamedTuple):
     def __str__(self) -> str:
         subject = f"{self.key}: " if self.key else ""
         if self.key and self.value is not None:
-            subject = f"{self.key} = {self.value!r:.120}: "
+            subject = f"{self.key} = {brief(self.value)}: "
         return f"{self.source}: {subject}{self.message}. {self.remedy}"
+
+
+# The codes of problems.
+PROVIDER_MISSING = "provider_missing"
+PROFILE_DISCARDED = "profile_discarded"
+FOREIGN_LAYOUT = "foreign_layout"
 
 
 class OrtcfgError(Exception):
@@ -47,6 +54,7 @@ class ProfileError(OrtcfgError, ValueError):
     """Settings are wrong, or cannot take effect here. `problems` lists every reason."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
+        """Takes every `Problem` that was found."""
         self.problems = tuple(problems)
         super().__init__(self.problems)
 
@@ -62,7 +70,7 @@ class ProfileNotFoundError(OrtcfgError, KeyError):
     """No handler or file has this name."""
 
     def __str__(self) -> str:
-        return str(self.args[0])  # KeyError would quote the sentence
+        return str(self.args[0])  # KeyError would put the sentence in quotes.
 
 
 class ArgumentError(OrtcfgError, ValueError, TypeError):
@@ -97,6 +105,7 @@ class OrtError(OrtcfgError, RuntimeError):
     """ONNX Runtime reported a failure. `code` is its `OrtErrorCode`."""
 
     def __init__(self, code: int, message: str) -> None:
+        """Takes the runtime's `code` for the failure, and its `message`."""
         super().__init__(code, message)
         self.code = code
 
@@ -108,9 +117,17 @@ class MeasurementError(OrtcfgError, RuntimeError):
     """The baseline could not be measured, so nothing can be compared with it."""
 
 
+def brief(value: Any) -> str:
+    """The start of a value's repr, for a message."""
+    try:
+        return f"{value!r:.120}"
+    except ValueError:  # Python refuses to print an integer of thousands of digits.
+        return "(too long to show)"
+
+
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.7) -> str:
     """A question that offers the nearest spelling, or nothing when none is near."""
-    from difflib import get_close_matches
+    from difflib import get_close_matches  # Imported late: only a mistake needs it.
 
     by_lower_case = {name.lower(): name for name in known}
     nearest = get_close_matches(word[:200].lower(), by_lower_case, n=1, cutoff=cutoff)

@@ -10,19 +10,34 @@ __all__ = ["apply", "create", "names", "register", "register_default", "reset"]
 
 
 def register(name: str, handler: Handler) -> None:
-    """Give a handler a name, in place of any that had it."""
+    """Give a handler a name, in place of any that had it.
+
+    Args:
+        name: Text that is not blank. Case and spaces count.
+        handler: It is called with the options to change, at every use.
+    """
     if not isinstance(name, str) or not name.strip():
         raise ArgumentError(f"A handler's name must be text that is not blank, not {name!r}.")
     handlers.put(name, _callable(handler))
 
 
 def register_default(handler: Handler) -> None:
-    """Set the handler that runs when no name is given."""
+    """Set the handler that runs when no name is given.
+
+    Args:
+        handler: It is called with the options to change, at every use.
+    """
     handlers.put(None, _callable(handler))
 
 
 def create(name: str | None = None, fallback: bool = True) -> SessionOptions:
-    """New options, changed by the named handler."""
+    """New options, changed by the named handler.
+
+    Args:
+        name: The handler's name. None or a blank one means the default handler.
+        fallback: Whether an unknown name gets the default handler and a warning. If not, it
+            raises `ProfileNotFoundError`.
+    """
     return apply(SessionOptions(), name, fallback)
 
 
@@ -31,7 +46,11 @@ def apply(
 ) -> SessionOptions:
     """Change `options` by the named handler, and return them.
 
-    An unknown name gets the default handler and a warning or, without `fallback`, an error.
+    Args:
+        options: The options to change.
+        name: The handler's name. None or a blank one means the default handler.
+        fallback: Whether an unknown name gets the default handler and a warning. If not, it
+            raises `ProfileNotFoundError`.
     """
     if options is None or not isinstance(name, str | None):
         raise ArgumentError("apply takes options and the name of a handler.")
@@ -47,6 +66,7 @@ def apply(
 
 
 def names() -> list[str]:
+    """The registered names, sorted."""
     return handlers.names()
 
 

@@ -50,6 +50,8 @@ def _describe(path, value):
 
 def _parameters(path, function):
     for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+        if parameter.kind is parameter.VAR_KEYWORD:
+            continue
         yield f"{path} takes {parameter.name}"
         if parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
             yield f"{path} takes {parameter.name} at {position}"

@@ -24,6 +24,10 @@ def entries():
     return sorted(root().glob("models/*"))
 
 
+def drafts():
+    return list(root().glob("drafts/*"))
+
+
 def assert_right(model, seed=0, **settings):
     session = ortcfg.Session(model, {"cache.enabled": True, **settings})
     [y] = session.run(None, {"x": X})
@@ -57,7 +61,7 @@ def test_a_cached_session_is_the_same_session_with_mapped_weights(tmp_path):
 
 def test_a_warm_load_reads_neither_the_model_nor_the_entry_for_its_key(dense, monkeypatch):
     assert_right(dense)
-    monkeypatch.setattr(digests, "_sha256", None)
+    monkeypatch.setattr(digests, "_hash", None)
     monkeypatch.setattr(Model, "weight_file_names", None)
     assert_right(dense)
 
@@ -96,18 +100,18 @@ def test_eight_cold_processes_leave_one_entry(dense):
     ]
     assert [(p.communicate(timeout=120)[1], p.returncode) for p in started] == [(b"", 0)] * 8
     assert len(entries()) == 1
-    assert not (root() / "draft").exists()
+    assert not drafts()
 
 
 def test_a_kill_during_writing(dense):
     dying = """
         from ortcfg.cache.store import Store
-        Store._evict = lambda *arguments: os.kill(os.getpid(), 9)
+        Store.publish = lambda *arguments: os.kill(os.getpid(), 9)
     """
     assert run(*script(dying + checking(dense))).returncode == -9
-    assert entries() == [] and (root() / "draft").exists()
+    assert entries() == [] and drafts()
     assert_right(dense)
-    assert len(entries()) == 1 and not (root() / "draft").exists()
+    assert len(entries()) == 1 and not drafts()
 
 
 @pytest.mark.parametrize("name", ["model.onnx", "weights.bin", "manifest.json"])
@@ -143,7 +147,7 @@ def test_a_folder_that_others_can_write_is_not_trusted(dense, caplog):
     assert_right(dense)
     root().chmod(0o777)
     assert_right(dense)
-    assert "not private" in caplog.text
+    assert "another user can write" in caplog.text
 
 
 def test_eviction_keeps_the_bound_and_breaks_no_session(tmp_path):

@@ -1,53 +1,114 @@
-"""Facts about a file's content, remembered for as long as the file is untouched."""
+"""The hash of a group of files, remembered for as long as none of them is touched.
+
+The guard is each file's change time. Unlike its size and modification time, no program can set
+that back.
+"""
 
 import os
+import stat
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import NamedTuple
+
+from xxhash import xxh3_128
 
 from ortcfg.cache.folder import CacheFolder, key_of
-
-T = TypeVar("T")
+from ortcfg.machine.kernel_files import is_in_memory
 
 _SECOND = 10**9
+_CLOCK_TICK = _SECOND // 50  # File times move in steps, and none is longer on a modern system.
+_COARSE_CLOCK_TICK = 2 * _SECOND  # The step of a file system that keeps only whole seconds.
+_CHUNK = 256 * 1024  # Small enough to still be in the CPU's cache when it is hashed.
 
 
-def remembered(cache: CacheFolder, path: Path, fact: str, compute: Callable[[], T]) -> T:
-    """The change time is the guard: unlike size and modification time, nobody can set it back."""
-    if os.name == "nt":  # where st_ctime is the time of creation
-        return compute()
-    before = _identity(path)
-    key = key_of(fact, before[:2])
-    if (record := cache.read(key)) and record["identity"] == before:
-        return cast(T, record["value"])
-    settled = _wait_for_the_clock(changed=before[-1])
-    value = compute()
-    if settled and _identity(path) == before:
-        cache.write(key, {"identity": before, "value": value})
-    return value
+class _Identity(NamedTuple):
+    device: int
+    inode: int
+    size: int
+    modified: int
+    changed: int
 
 
-def digest(cache: CacheFolder, path: Path) -> str:
-    return remembered(cache, path, "sha256", lambda: _sha256(path))
+class Digest(NamedTuple):
+    value: str
+    paths: Sequence[Path]
+    identities: list[_Identity | None]  # None where there is no such file
+
+    @property
+    def size(self) -> int:
+        return sum(identity.size for identity in self.identities if identity)
+
+    def is_current(self) -> bool:
+        """Whether the files are untouched since. One that was changed and changed back is not."""
+        return list(map(_identity, self.paths)) == self.identities
 
 
-def _sha256(path: Path) -> str:
-    import hashlib  # a warm start does not get here
+def digest_of(cache: CacheFolder, paths: Sequence[Path]) -> Digest:
+    """One hash of these files' contents, which notes those that are missing."""
+    identities = list(map(_identity, paths))
+    present = [identity for identity in identities if identity]
+    if not present:
+        return Digest(f"{len(paths)} missing", paths, identities)
+    # One record serves the whole group, so a model in thousands of files needs only one.
+    key = key_of("digest", [(file.device, file.inode) for file in present])
+    state, record = key_of(identities), cache.read(key)
+    if record and record["state"] == state:
+        return Digest(record["value"], paths, identities)
 
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    will_remember = cache.can_remember() and _a_write_would_show(present)
+    buffer = memoryview(bytearray(_CHUNK))
+    hashes = [
+        identity and _hash(path, buffer, flush=will_remember)
+        for path, identity in zip(paths, identities, strict=True)
+    ]
+    digest = Digest(key_of(hashes), paths, identities)
+    if will_remember and digest.is_current():
+        cache.write(key, {"state": state, "value": digest.value})
+    return digest
 
 
-def _identity(path: Path) -> list[int]:
-    status = path.stat()
-    return [status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+def digest_of_bytes(content: bytes) -> Digest:
+    """The same value that a file with this content gets."""
+    return Digest(key_of([xxh3_128(content).hexdigest()]), [], [])
 
 
-def _wait_for_the_clock(changed: int) -> bool:
-    """Whether another write would now get a later change time. Within one tick, it would not."""
-    tick = _SECOND // 50 if changed % _SECOND else 2 * _SECOND
-    remaining = changed + tick - time.time_ns()
-    if 0 < remaining <= _SECOND // 50:
-        time.sleep(remaining / _SECOND)
-    return remaining <= _SECOND // 50
+def _hash(path: Path, buffer: memoryview, flush: bool) -> str:
+    hasher = xxh3_128()
+    with open(path, "rb", buffering=0) as file:
+        if flush:
+            # A write through a mapping moves the change time only if its page was clean. This
+            # cleans every page, and also keeps a power cut from leaving zeros behind a record.
+            with suppress(OSError):  # A read-only file system has no fsync, and needs none.
+                os.fsync(file.fileno())
+        while size := file.readinto(buffer):
+            hasher.update(buffer[:size])
+    return hasher.hexdigest()
+
+
+def _identity(path: Path) -> _Identity | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    return _Identity(
+        status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    )
+
+
+def _a_write_would_show(files: list[_Identity]) -> bool:
+    """Whether any later write will move a change time. It waits a moment if that makes it so."""
+    if os.name == "nt":
+        return False  # There, st_ctime is the time of creation.
+    if any(map(is_in_memory, {file.device for file in files})):
+        return False  # There, pages are never cleaned, so a write through a mapping never shows.
+    changed = max(file.changed for file in files)
+    tick = _CLOCK_TICK if changed % _SECOND else _COARSE_CLOCK_TICK
+    until_next_tick = changed + tick - time.time_ns()
+    if until_next_tick > _CLOCK_TICK:
+        return False
+    time.sleep(max(until_next_tick, 0) / _SECOND)
+    return True

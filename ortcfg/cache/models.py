@@ -1,133 +1,59 @@
-"""Opening a model through the cache of optimized graphs."""
+"""From a model to the file of its optimized form. The caller supplies the runtime."""
 
-import os
-from contextlib import closing
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from ortcfg.cache.digests import digest, remembered
+from ortcfg.cache.building import Builder, NotCached, Sources, build
+from ortcfg.cache.digests import Digest, digest_of, digest_of_bytes
 from ortcfg.cache.folder import CacheFolder, key_of
-from ortcfg.cache.store import MODEL_FILE, WEIGHTS_FILE, Store
-from ortcfg.core.library import runtime
-from ortcfg.core.session import NativeSession, open_native
-from ortcfg.errors import OrtError
-from ortcfg.machine import processor
-from ortcfg.model.description import Description
+from ortcfg.cache.store import CachedModel, Store
 from ortcfg.model.source import Model
-from ortcfg.settings.areas.diagnostics import PROFILING
-from ortcfg.settings.areas.graph import LEVEL
-from ortcfg.settings.areas.model_files import (
-    SAVE_PREPACKED,
-    SAVED_MODEL,
-    SAVED_WEIGHTS,
-    WEIGHTS_FOLDER,
-)
-from ortcfg.settings.catalogue import CATALOGUE
-from ortcfg.settings.conflicts import why_not_cached
-from ortcfg.settings.values import Settings
-from ortcfg.support.log import warn
-
-DEFAULT_MAX_SIZE = 10 * 2**30
 
 
-def open_cached(model: Model, settings: Settings) -> NativeSession:
-    """Whatever goes wrong with the cache, the caller gets a correct session."""
-    if why_not_cached(settings) or model.is_ort_format():
-        return open_native(model, settings)
+class Recipe(NamedTuple):
+    """All that an optimized model depends on."""
+
+    model: Model
+    weights_folder: str | None
+    libraries: Sequence[Path]
+    conditions: Any  # JSON data: the settings, the runtime and the processor
+
+
+def optimized_model(
+    cache: CacheFolder, recipe: Recipe, builder: Builder, max_size: int
+) -> CachedModel | NotCached:
+    """The entry for this recipe, built now if there is none."""
     try:
-        return _CachedModel(model, settings).open()
-    except (OSError, OrtError) as error:
-        reason = str(error)
-    session = open_native(model, settings)  # if the model itself is at fault, this says so
-    warn(f"Loaded the model {model} without the cache: {reason}")
-    return session
+        sources = _sources(cache.open(), recipe)
+        if entry := Store(cache).lookup(sources.key):
+            return entry
+        return build(cache, sources, builder, str(recipe.model.path or "(bytes)"), max_size)
+    except OSError as error:
+        return NotCached(str(error).rstrip("."))
 
 
-class _CachedModel:
-    def __init__(self, model: Model, settings: Settings) -> None:
-        self.model, self.settings = model, settings
-        self.cache = CacheFolder.at(settings.get("cache.dir")).open()
-        self.store = Store(self.cache)
-        self.key = self._key()
-
-    def open(self) -> NativeSession:
-        if session := self._open_entry():
-            return session
-        with self.store.exclusive():
-            if session := self._open_entry():  # another process built it meanwhile
-                return session
-            self._build()
-            if session := self._open_entry():
-                return session
-        raise OSError("its entry did not load")
-
-    def _open_entry(self) -> NativeSession | None:
-        found = self.store.lookup(self.key)
-        try:
-            return self._load(*found) if found else None
-        except OrtError:  # evicted since the lookup
-            return None
-
-    def _load(self, path: Path, description: Description | None) -> NativeSession:
-        done = [WEIGHTS_FOLDER, *self.settings.keys_under("free_dimensions")]
-        settings = self.settings.changed({LEVEL: "disabled"} | dict.fromkeys(done))
-        if description is None:
-            settings = _quiet(settings)
-        return NativeSession(Model(path), settings, description)
-
-    def _build(self) -> None:
-        max_size = self.settings.get("cache.max_size", DEFAULT_MAX_SIZE)
-        if self.model.path and self.model.path.stat().st_size > max_size:
-            raise OSError("it is larger than cache.max_size")
-        with self.store.draft() as draft:
-            saving = {SAVED_MODEL: str(draft / MODEL_FILE), SAVED_WEIGHTS: WEIGHTS_FILE}
-            prepacked = CATALOGUE[SAVE_PREPACKED].since <= runtime().minor
-            settings = _quiet(self.settings).changed(saving | {SAVE_PREPACKED: prepacked or None})
-            with closing(NativeSession(self.model, settings)) as original:
-                description = original.description
-            # ORT does not notice a full disk, so load what it wrote before anyone relies on it.
-            with closing(self._load(draft / MODEL_FILE, None)) as copy:
-                if _interface(copy.description) != _interface(description):
-                    raise OSError("its optimized form has other inputs or outputs")
-            if self._key() != self.key:
-                raise OSError("it changed while it was being loaded")
-            self.store.publish(self.key, str(self.model.path or "(bytes)"), description, max_size)
-
-    def _key(self) -> str:
-        graph_settings = {
-            k: v for k, v in self.settings.plain().items() if CATALOGUE[k].shapes_graph
-        }
-        libraries = map(Path, self.settings.get("custom_ops_libraries", ()))
-        return key_of(
-            self._model_digests(),
-            [digest(self.cache, library) for library in libraries],
-            sorted(graph_settings.items()),
-            [runtime().version, runtime().path.stat().st_size],
-            processor.features(),
-            sorted(item for item in os.environ.items() if _may_shape_graph(item[0])),
-        )
-
-    def _model_digests(self) -> list[str]:
-        if isinstance(source := self.model.source, bytes):
-            own, names = self.model.sha256(), self.model.weight_file_names()
-        else:
-            own = digest(self.cache, source)
-            names = remembered(self.cache, source, "weight files", self.model.weight_file_names)
-        weights = self.model.weight_files(names, self.settings.get(WEIGHTS_FOLDER))
-        return [
-            own,
-            *(digest(self.cache, path) if os.path.isfile(path) else "" for path in weights),
-        ]
+def _sources(cache: CacheFolder, recipe: Recipe) -> Sources:
+    model = recipe.model
+    if isinstance(model.source, bytes):
+        own = digest_of_bytes(model.source)
+        own_size = len(model.source)
+    else:
+        own = digest_of(cache, [model.source])
+        own_size = own.size
+    names = _weight_file_names(cache, model, own)
+    weights = digest_of(cache, model.weight_files(names, recipe.weights_folder))
+    digests = [own, weights, digest_of(cache, recipe.libraries)]
+    key = key_of([digest.value for digest in digests], recipe.conditions)
+    return Sources(key, own_size + weights.size, digests)
 
 
-def _quiet(settings: Settings) -> Settings:
-    """For the sessions that only build the entry: they leave no trace and log no advice."""
-    return settings.changed({PROFILING: None, "session.log_severity_level": 4})
-
-
-def _interface(description: Description) -> list[list[tuple[str, str]]]:
-    return [[node[:2] for node in nodes] for nodes in description[:3]]
-
-
-def _may_shape_graph(variable: str) -> bool:
-    harmless = variable.endswith(("_NUM_THREADS", "_TELEMETRY"))
-    return variable.startswith(("ORT_", "MLAS_")) and not harmless
+def _weight_file_names(cache: CacheFolder, model: Model, digest: Digest) -> list[str]:
+    """The record goes by the model's content, so it also serves a copy of the cache."""
+    key = key_of("weight files", digest.value)
+    names: list[str] | None = cache.read(key)
+    if names is None:
+        names = model.weight_file_names()
+        if digest.is_current():
+            cache.write(key, names)
+    return names

@@ -1,21 +1,25 @@
-"""The entries of optimized models: publishing, verifying, evicting and clearing them."""
+"""The entries of optimized models: verifying, publishing, evicting and clearing them."""
 
-import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ortcfg.cache.digests import digest
-from ortcfg.cache.folder import CacheFolder
+from ortcfg.cache.digests import Digest, digest_of
+from ortcfg.cache.folder import FILE_MODE, CacheFolder, read_sealed, remove_folder, write_sealed
 from ortcfg.model.description import Description
 
 MODEL_FILE = "model.onnx"
 WEIGHTS_FILE = "weights.bin"
 
 _MANIFEST = "manifest.json"
-_PATIENCE = 120  # seconds to wait for another process's build
+
+
+class CachedModel(NamedTuple):
+    path: Path
+    description: Description  # of the source model
+    files: Digest
+    was_built: bool = False
 
 
 class Listing(NamedTuple):
@@ -29,94 +33,72 @@ class Store:
     def __init__(self, cache: CacheFolder) -> None:
         self.cache = cache
         self._models = cache.path / "models"
-        self._draft = cache.path / "draft"
 
-    def lookup(self, key: str) -> tuple[Path, Description] | None:
-        """An entry's model, if all of its files are as they were written."""
+    def lookup(self, key: str) -> CachedModel | None:
+        """The entry, if all of its files are as they were written."""
         entry = self._models / key
+        manifest = read_sealed(entry / _MANIFEST, key)
+        if manifest is None:
+            return None
         try:
-            manifest = json.loads((entry / _MANIFEST).read_bytes())
-            files = manifest["files"].items()
-            if not all(digest(self.cache, entry / name) == sha256 for name, sha256 in files):
-                return None
-            description = Description.from_json(manifest["description"])
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            files = self.digest(entry)
+        except OSError:
+            return None
+        if files.value != manifest["digest"]:
             return None
         with suppress(OSError):
-            os.utime(entry / _MANIFEST)
-        return entry / MODEL_FILE, description
+            os.utime(entry / _MANIFEST)  # Eviction reads this as the time of last use.
+        description = Description.from_json(manifest["description"])
+        return CachedModel(entry / MODEL_FILE, description, files)
 
-    @contextmanager
-    def exclusive(self) -> Iterator[None]:
-        """One process changes the store at a time. The system unlocks it if that one dies."""
-        from filelock import FileLock
+    def digest(self, folder: Path) -> Digest:
+        return digest_of(self.cache, [folder / MODEL_FILE, folder / WEIGHTS_FILE])
 
-        with FileLock(self.cache.path / "lock", timeout=_PATIENCE):
-            yield
+    def seal(self, folder: Path) -> Digest:
+        """Close a draft's files to other writers, and hash them."""
+        for file in folder.iterdir():
+            file.chmod(FILE_MODE)
+        return self.digest(folder)
 
-    @contextmanager
-    def draft(self) -> Iterator[Path]:
-        """An empty folder to build in, in place of what a killed process left there."""
-        _remove(self._draft)
-        self._draft.mkdir()
-        try:
-            yield self._draft
-        finally:
-            _remove(self._draft)
-
-    def publish(self, key: str, model: str, description: Description, max_size: int) -> None:
-        """Make the draft an entry, in one step, after making room for it."""
-        if (size := _size(self._draft)) > max_size:
-            raise OSError(f"its entry of {size} bytes would exceed cache.max_size")
-        for path in self._draft.iterdir():
-            with open(path, "rb+") as file:
-                os.fsync(file.fileno())  # or a power cut could leave the right size, and zeros
-        files = {path.name: digest(self.cache, path) for path in self._draft.iterdir()}
-        manifest = {"model": model, "files": files, "description": description}
-        (self._draft / _MANIFEST).write_text(json.dumps(manifest), "ascii")
-        self.remove(key)
-        self._evict(max_size - _size(self._draft))
-        self._models.mkdir(exist_ok=True)
-        self._draft.rename(self._models / key)
-
-    def remove(self, key: str) -> None:
-        # A session that has mapped the weights keeps them: unlinking takes only the name.
-        _remove(self._models / key)
+    def publish(self, key: str, draft: CachedModel, model_name: str, max_size: int) -> None:
+        """Make the draft an entry in one step, unless another process was quicker."""
+        folder = draft.path.parent
+        manifest = {
+            "model": model_name,
+            "digest": draft.files.value,
+            "description": draft.description,
+        }
+        write_sealed(folder / _MANIFEST, key, manifest)
+        if self.lookup(key):
+            return
+        entry = self.cache.subfolder("models") / key
+        remove_folder(entry)
+        folder.rename(entry)
+        self._evict(max_size, keep=entry)
 
     def listings(self) -> list[Listing]:
         """The entries, the least recently used first."""
         found = []
         for entry in self.cache.own("models"):
-            model, last_used = "(damaged)", 0.0
-            with suppress(OSError, ValueError, LookupError, TypeError):
-                model = str(json.loads((entry / _MANIFEST).read_bytes())["model"])
-                last_used = (entry / _MANIFEST).stat().st_mtime
-            with suppress(OSError):
-                found.append(Listing(entry, model, _size(entry), last_used))
+            with suppress(OSError):  # Another process may be removing it.
+                size = sum(file.stat().st_size for file in entry.iterdir())
+                if manifest := read_sealed(entry / _MANIFEST, entry.name):
+                    last_used = (entry / _MANIFEST).stat().st_mtime
+                    found.append(Listing(entry, manifest["model"], size, last_used))
+                else:
+                    found.append(Listing(entry, "(damaged, or from another release)", size, 0.0))
         return sorted(found, key=lambda listing: listing.last_used)
 
     def clear(self) -> None:
-        with self.exclusive():
-            _remove(self._draft)
-            for entry in self.cache.own("models"):
-                self.remove(entry.name)
-            for record in self.cache.records():
-                record.unlink(missing_ok=True)
+        for folder in self.cache.own("models") + self.cache.own("drafts"):
+            remove_folder(folder)
+        for record in self.cache.own("records"):
+            record.unlink(missing_ok=True)
 
-    def _evict(self, room: int) -> None:
+    def _evict(self, max_size: int, keep: Path) -> None:
         listings = self.listings()
         total = sum(listing.size for listing in listings)
         for listing in listings:
-            if total > room:
-                self.remove(listing.path.name)
+            if total > max_size and listing.path != keep:
+                remove_folder(listing.path)
                 total -= listing.size
-
-
-def _remove(folder: Path) -> None:
-    import shutil  # a warm start does not get here
-
-    shutil.rmtree(folder, ignore_errors=True)
-
-
-def _size(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.iterdir())

@@ -10,6 +10,7 @@ from ortcfg.errors import ArgumentError
 from ortcfg.measure.arrays import flat_arrays, read_feeds, write_arrays
 from ortcfg.measure.generate import run_generated
 from ortcfg.model.source import Model
+from ortcfg.plan.report import describe
 from ortcfg.profiles.options import quiet_options
 from ortcfg.profiles.profile import Profile
 from ortcfg.session.opening import open_options
@@ -20,7 +21,7 @@ from ortcfg.settings.thread_counts import automatic_counts
 
 def apply(request: Request) -> Outcome:
     request.refuse_without("model", "inputs", "output", "shapes", "seed")
-    profile = request.profile()
+    profile = request.profile_for_sessions()
     automatic = automatic_counts(profile._settings)
     data = {
         "profile": profile.name,
@@ -32,7 +33,7 @@ def apply(request: Request) -> Outcome:
     for key, value in profile._settings.plain().items():
         text = shown(value)
         if key in automatic:
-            text = "{} = {}: {}".format(text, *automatic[key])
+            text += f" = {automatic[key].number}: {automatic[key].reason}"
         rows.append([key, text, (profile.source(key), "quiet")])
     view = [
         Table(("setting", "value", "set by"), rows) if rows else f"{profile.name} sets nothing."
@@ -56,10 +57,9 @@ def _run_model(request: Request, profile: Profile) -> Outcome:
             results, data["assumed_shapes"] = [made.outputs], made.assumed
         else:
             results = [session.run(None, feed) for feed in feeds]
-        names, data["providers"] = (
-            [node.name for node in session.get_outputs()],
-            session.get_providers(),
-        )
+        names = [node.name for node in session.get_outputs()]
+        in_effect = describe(session)
+        data |= {field: in_effect[field] for field in ("providers", "rules", "cache")}
         if profile.get(PROFILING):
             data["trace"] = session.end_profiling()
     named = [dict(zip(names, outputs, strict=True)) for outputs in results]
@@ -85,5 +85,9 @@ def _open_shapes(request: Request, profile: Profile) -> dict[str, int]:
 
 def _remarks(data: dict[str, Any]) -> Iterator[str]:
     yield from (f"Assumed shapes.{n}={size}." for n, size in data.get("assumed_shapes", {}).items())
+    if data["rules"]:
+        yield f"Rules that match: {', '.join(data['rules'])}."
+    if data["cache"] != "off":
+        yield f"Cache: {data['cache']}."
     yield f"Ran on {', '.join(data['providers'])}."
     yield from (f"Wrote {data[key]}." for key in ("trace", "output") if key in data)

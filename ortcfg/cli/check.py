@@ -5,10 +5,11 @@ from typing import Any
 
 from ortcfg.cli.outcome import Outcome
 from ortcfg.cli.request import Request
-from ortcfg.errors import ArgumentError, Problem, ProfileError
+from ortcfg.errors import PROVIDER_MISSING, ArgumentError, Problem, ProfileError
 from ortcfg.model.source import Model
 from ortcfg.profiles.files import SUFFIXES, names_in
-from ortcfg.profiles.loading import DEFAULT, inspect_profile, unique
+from ortcfg.profiles.loading import DEFAULT, unique
+from ortcfg.profiles.resolver import inspect_names
 
 
 def check(request: Request) -> Outcome:
@@ -21,11 +22,10 @@ def check(request: Request) -> Outcome:
     if "against" in arguments and not request.names:
         raise ArgumentError("against= compares one profile with the file: add +profile=NAME.")
     selections, subject = _selections(request)
-    # A file for another machine, or a folder of profiles for every kind of them.
-    elsewhere = not model and (
-        "against" in arguments or (len(selections) > 1 and not request.files.user)
-    )
-    depth = arguments.get("depth", "files" if elsewhere else "runtime")
+    # Another tool's file is for another machine, and the shipped profiles are for every kind.
+    is_all_shipped = len(selections) > 1 and not request.files.user
+    is_for_elsewhere = not model and ("against" in arguments or is_all_shipped)
+    depth = arguments.get("depth", "files" if is_for_elsewhere else "runtime")
     problems = unique(p for names in selections for p in _problems(request, names, depth, model))
     if arguments.get("strict"):
         problems = [problem._replace(severity="error") for problem in problems]
@@ -42,7 +42,7 @@ def check(request: Request) -> Outcome:
         "problems": list(map(_data, problems)),
     }
     messages = [f"{problem.severity}: {problem}" for problem in problems]
-    if depth != "files" and any("is not available" in problem.message for problem in problems):
+    if any(problem.code == PROVIDER_MISSING for problem in problems):
         messages.append("To check a profile that is meant for another machine, use depth=files.")
     return Outcome(data, [summary], messages, int(not data["ok"]))
 
@@ -61,14 +61,15 @@ def _selections(request: Request) -> tuple[list[list[str]], str]:
 def _problems(request: Request, names: list[str], depth: str, model: Model | None) -> list[Problem]:
     arguments = request.arguments
     try:
-        profile, problems = inspect_profile(request.files, names, request.overrides)
+        profile, problems = inspect_names(request.files, names, request.overrides)
     except ProfileError as error:
         return list(error.problems)
     if depth == "runtime":
         from ortcfg.session.checking import runtime_problems, stale_tuning
 
         problems += runtime_problems(profile, model, problems)
-        problems += stale_tuning(profile, model, arguments.under("shapes")) if model else ()
+        if model:
+            problems += stale_tuning(profile, model, arguments.under("shapes"))
     if "against" in arguments:
         from ortcfg.formats.exchange import drift
 

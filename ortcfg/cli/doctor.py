@@ -9,7 +9,6 @@ from typing import Any
 from ortcfg.cache.folder import CacheFolder
 from ortcfg.cli.outcome import Outcome, Table
 from ortcfg.cli.request import Request
-from ortcfg.core.environment import TELEMETRY_SWITCH, telemetry_is_forbidden
 from ortcfg.core.library import runtime
 from ortcfg.core.providers import built_in_providers, describe_devices, plugin_device
 from ortcfg.errors import LibraryError, OrtcfgError
@@ -17,6 +16,7 @@ from ortcfg.machine import processor
 from ortcfg.machine.cgroups import cpu_quota
 from ortcfg.machine.cpus import allowed_cpus
 from ortcfg.plan.guards.machine import machine_problems
+from ortcfg.plan.process import TELEMETRY_SWITCH, telemetry_is_forbidden
 from ortcfg.session.opening import environment
 from ortcfg.settings.areas.threads import INTRA_THREADS
 from ortcfg.settings.providers import Provider
@@ -62,7 +62,7 @@ def doctor(request: Request) -> Outcome:
         listed = runtime().minor >= _FIRST_WITH_DEVICES
         facts["devices"] = describe_devices(environment()) if listed else []
         any_profile = Settings().changed({INTRA_THREADS: 1})
-        problems += map(str, machine_problems(any_profile, runtime().version))
+        problems += map(str, machine_problems(any_profile, runtime().build))
     except LibraryError as error:
         problems.append(str(error))
     rows = [[name.replace("_", " "), _words(name, fact)] for name, fact in facts.items()]

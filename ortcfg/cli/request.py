@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 from ortcfg.cli.verb import COMMON, Verb
 from ortcfg.cli.verbs import APPLY, VERBS
 from ortcfg.errors import ArgumentError, Problem, did_you_mean
-from ortcfg.profiles.compose.composition import compose
-from ortcfg.profiles.compose.interpolation import nested
-from ortcfg.profiles.compose.overrides import is_for_hydra, read_overrides
+from ortcfg.profiles.compiled import compose_anew, parsed_overrides
 from ortcfg.profiles.escaping import escape_interpolations
 from ortcfg.profiles.files import GROUP, ProfileFiles
-from ortcfg.profiles.loading import DEFAULT, inspect_profile
+from ortcfg.profiles.loading import DEFAULT
 from ortcfg.profiles.profile import Profile
+from ortcfg.profiles.resolver import inspect_names, names_from_variable
 from ortcfg.settings.catalogue import CATALOGUE, Catalogue
 from ortcfg.settings.declaration import SettingSpec
 from ortcfg.settings.entries import Entry, check_entries, layer
@@ -40,8 +39,12 @@ class Request(NamedTuple):
     def profile(self, unless_named: str = DEFAULT) -> Profile:
         return self.load(self.names or [unless_named], self.overrides)
 
+    def profile_for_sessions(self) -> Profile:
+        """Like `profile`, with ORTCFG_PROFILE in the place of `default`."""
+        return self.load(self.names or names_from_variable() or [DEFAULT], self.overrides)
+
     def load(self, names: list[str], overrides: list[Entry]) -> Profile:
-        profile, problems = inspect_profile(self.files, names, overrides)
+        profile, problems = inspect_names(self.files, names, overrides)
         raise_errors(problems)
         return profile
 
@@ -58,34 +61,35 @@ class Request(NamedTuple):
 
     def config(self, resolve: bool, unless_named: str) -> dict[str, Any]:
         """The settings and arguments as nested data, as `--cfg job` shows them."""
+        from ortcfg.profiles.compose.interpolation import nested  # Imported late: it loads Hydra.
+
         settings = self.profile(unless_named)._settings.plain()
         if not resolve:
-            written = compose(self.files, self.names or [unless_named], self.overrides).written
+            written = compose_anew(self.files, self.names or [unless_named], self.overrides).written
             settings |= {k: written[k].value for k in settings if "${" in str(written[k].value)}
         return nested(settings | dict(self.arguments))
 
 
 def read_request(command: Command, lines: list[str]) -> Request:
     verb = command.verb
-    for line in filter(is_for_hydra, lines):
-        raise ArgumentError(f"{line} has no effect without --multirun.")
+    for line in lines:
+        if line.lstrip("+~").startswith(("hydra.", "hydra/")):
+            raise ArgumentError(f"{line} has no effect without --multirun.")
     own = Catalogue((*verb.arguments, *COMMON))
-    known = Catalogue([*CATALOGUE.settings.values(), *own.settings.values()])
-    names, entries = read_overrides(lines, known)
+    known = CATALOGUE.extended(own.settings.values())
+    names, entries = parsed_overrides(lines, known)
     folders = [str(entry.value) for entry in entries if entry.key == "config_dir" and entry.value]
     files = ProfileFiles.at(folders[-1] if folders else command.config_dir)
     if not verb.takes_settings and names:
         raise ArgumentError(f"{verb.name} takes no profile.")
     raise_errors(_unknown_arguments(entries, verb, own))
     if any("${" in str(entry.value) for entry in entries):
-        entries = _resolved(files, names or [], entries, own, known)
+        entries = _resolved(files, names, entries, own, known)
     given = layer((entry for entry in entries if own.covers(entry.key)), own)
     arguments, problems = check_entries(given.values(), own)
     raise_errors(problems)
     overrides = [entry for entry in entries if not own.covers(entry.key)]
-    return Request(
-        command.word, files, names or [], overrides, Settings(arguments), command.program
-    )
+    return Request(command.word, files, names, overrides, Settings(arguments), command.program)
 
 
 def _unknown_arguments(entries: list[Entry], verb: Verb, own: Catalogue) -> Iterator[Problem]:
@@ -110,7 +114,7 @@ def _resolved(
     files: ProfileFiles, names: list[str], entries: list[Entry], own: Catalogue, known: Catalogue
 ) -> list[Entry]:
     """Let arguments and settings refer to each other. A setting that fails is tried again later."""
-    composition = compose(files, names, entries, known)
+    composition = compose_anew(files, names, entries, known)
     raise_errors(problem for problem in composition.problems if own.find(problem.key or ""))
     values = {entry.key: entry.value for entry in composition.entries}
 

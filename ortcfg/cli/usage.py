@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from ortcfg.cli.verb import COMMON, Verb
 from ortcfg.cli.verbs import APPLY, VERBS
+from ortcfg.settings.declaration import SettingSpec
 from ortcfg.settings.kinds import Choice
 
 _SETTINGS = (
@@ -19,25 +20,29 @@ _FLAGS = (
 
 
 def help_for(verb: Verb) -> str:
-    arguments = [
-        (
-            f"{setting.key.replace('*', 'NAME')}=",
-            setting.help + f" One of {', '.join(setting.kind.words)}."
-            if isinstance(setting.kind, Choice) and setting not in COMMON
-            else setting.help,
-        )
-        for setting in (*verb.arguments, *COMMON)
-    ]
-    words = [verb.name or "[VERB]", *([f"[{verb.word}]"] if verb.word else [])]
-    parts = [
-        f"usage: ortcfg {' '.join(words)} [KEY=VALUE ...] [FLAG ...]",
-        verb.summary,
-        _section("Arguments", [*_SETTINGS * verb.takes_settings, *arguments]),
-        _section("Flags", _FLAGS),
-    ]
+    words = [verb.name or "[VERB]"]
+    if verb.word:
+        words.append(f"[{verb.word}]")
+    words.append("[KEY=VALUE ...] [FLAG ...]")
+    if verb.takes_program:
+        words.append("[-- COMMAND ...]")
+    arguments = list(_SETTINGS) if verb.takes_settings else []
+    arguments += map(_argument_row, (*verb.arguments, *COMMON))
+
+    parts = [f"usage: ortcfg {' '.join(words)}", verb.summary]
     if verb is APPLY:
-        parts.insert(2, _section("Verbs", [(v.name, v.summary) for v in VERBS.values()]))
+        parts.append(_section("Verbs", [(other.name, other.summary) for other in VERBS.values()]))
+    parts += [_section("Arguments", arguments), _section("Flags", _FLAGS)]
+    if verb.epilogue:
+        parts.append(verb.epilogue)
     return "\n\n".join(parts)
+
+
+def _argument_row(spec: SettingSpec) -> tuple[str, str]:
+    text = spec.help
+    if isinstance(spec.kind, Choice) and spec not in COMMON:
+        text += f" One of {', '.join(spec.kind.words)}."
+    return f"{spec.key.replace('*', 'NAME')}=", text
 
 
 def _section(title: str, rows: Iterable[tuple[str, str]]) -> str:

@@ -1,10 +1,8 @@
-"""Finding and loading the runtime, and the one gate that every call passes."""
+"""Finding and loading the runtime, and calling its functions."""
 
 import os
 import re
-import sys
 from collections.abc import Iterable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,36 +10,12 @@ from ortcfg.core import _run
 from ortcfg.core._ffi import ffi
 from ortcfg.core.table import FUNCTIONS, STATUS
 from ortcfg.errors import LibraryError, OrtError
-from ortcfg.settings.declaration import OLDEST_RUNTIME
+from ortcfg.machine.installed import OLDEST_RUNTIME, RuntimeBuild, find_library
 from ortcfg.support.locks import Once
 
 Pointer = Any  # a cffi object
 
-_FILE_PATTERNS = {"win32": "onnxruntime.dll", "darwin": "libonnxruntime.*dylib"}
 _FUNCTIONS = {function.name: function for function in FUNCTIONS}
-
-
-def find_library() -> Path:
-    """The C library, found without importing `onnxruntime`: that is a second copy of it."""
-    if named := os.environ.get("ORTCFG_LIBRARY"):
-        if not os.path.isfile(named):
-            raise LibraryError(f"ORTCFG_LIBRARY names '{named}', which is not a file.")
-        return Path(named).absolute()
-    package = find_spec("onnxruntime")
-    pattern = _FILE_PATTERNS.get(sys.platform, "libonnxruntime.so*")
-    folders = package and package.submodule_search_locations
-    found = [path for folder in folders or () for path in Path(folder, "capi").glob(pattern)]
-    if not found:
-        raise LibraryError(
-            f"The ONNX Runtime library was not found. Install onnxruntime 1.{OLDEST_RUNTIME} "
-            "or later, or name the library's file in ORTCFG_LIBRARY."
-        )
-    if len({path.resolve() for path in found if re.search(r"\d+\.\d+", path.name)}) > 1:
-        raise LibraryError(
-            f"'{found[0].parent}' holds several versions of the library. Uninstall every "
-            "onnxruntime package and install one, or name one file in ORTCFG_LIBRARY."
-        )
-    return found[0]
 
 
 class Runtime:
@@ -54,6 +28,7 @@ class Runtime:
             base = self.exports.OrtGetApiBase()
         except (OSError, AttributeError) as error:
             raise LibraryError(f"'{path}' is not a usable ONNX Runtime library: {error}") from None
+        self._size = path.stat().st_size
         self.version = text(base.GetVersionString())
         release = re.match(r"1\.(\d+)", self.version)
         self.minor = int(release[1]) if release else 0
@@ -62,12 +37,17 @@ class Runtime:
                 f"'{path}' is ONNX Runtime {self.version}, and ortcfg needs "
                 f"1.{OLDEST_RUNTIME} or a later 1.x."
             )
-        slots = base.GetApi(OLDEST_RUNTIME)  # every version gets the same, whole array
+        # Whichever version is asked for, the runtime returns its whole array of functions.
+        slots = base.GetApi(OLDEST_RUNTIME)
         self.api = ffi.new("OrtcfgApi*")
         for function in FUNCTIONS:
             if function.since <= self.minor:
                 ffi.cast("void**", ffi.addressof(self.api, function.name))[0] = slots[function.slot]
         self.allocator = self.get("GetAllocatorWithDefaultOptions")
+
+    @property
+    def build(self) -> RuntimeBuild:
+        return RuntimeBuild(self.version, self._size)
 
     def check(self, status: Pointer) -> None:
         """Raise, and release, a status that is not success. The C run path passes an address."""

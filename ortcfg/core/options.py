@@ -1,4 +1,4 @@
-"""Checked settings to native session and run options."""
+"""A plan's settings as native session and run options."""
 
 import os
 
@@ -8,24 +8,20 @@ from ortcfg.core.library import runtime, text
 from ortcfg.core.providers import append_providers
 from ortcfg.errors import OrtError, ProfileError
 from ortcfg.settings.areas.diagnostics import PROFILE_PREFIX, PROFILING
-from ortcfg.settings.areas.memory import SHARED_ARENA
-from ortcfg.settings.areas.threads import OWN_POOL
 from ortcfg.settings.catalogue import CATALOGUE
-from ortcfg.settings.conflicts import uses_shared_arena, uses_shared_pool
 from ortcfg.settings.declaration import Route, Toggle, entry_name
 from ortcfg.settings.kinds import MAX_TEXT_BYTES
 from ortcfg.settings.values import Settings, route_of
 
 
 class NativeOptions:
-    """An `OrtSessionOptions` and an `OrtRunOptions`, from settings whose threads are counted."""
+    """An `OrtSessionOptions` and an `OrtRunOptions`, from a plan's settings."""
 
     def __init__(self, settings: Settings) -> None:
         # Without an environment there is no logger, and a setter that warns aborts the process.
         self.environment = environment_for(settings)
         self.session = runtime().own("CreateSessionOptions")
         self.run = runtime().own("CreateRunOptions")
-        settings = _with_implied(settings)
         for key in settings:
             try:
                 self._apply(key, settings)
@@ -65,8 +61,3 @@ class NativeOptions:
         elif key == "custom_ops_libraries":
             for library in value:
                 ort.call("RegisterCustomOpsLibrary_V2", self.session, os.path.abspath(library))
-
-
-def _with_implied(settings: Settings) -> Settings:
-    implied = {OWN_POOL: False} if uses_shared_pool(settings) else {}
-    return settings.changed(implied | ({SHARED_ARENA: True} if uses_shared_arena(settings) else {}))

@@ -1,20 +1,13 @@
 """Adding execution providers to native options. None is ever dropped in silence."""
 
-import os
-from importlib import import_module
-from importlib.util import find_spec
-
 from ortcfg.core.environment import Environment
 from ortcfg.core.library import Pointer, address, runtime, text, texts
-from ortcfg.errors import LibraryError, OrtError, ProfileError
+from ortcfg.errors import LibraryError, OrtError
+from ortcfg.plan.providers import CPU, plugin_library, report_unavailable
 from ortcfg.settings.areas.memory import ARENA
 from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider
 from ortcfg.settings.values import Settings
 from ortcfg.support.locks import Lock
-from ortcfg.support.log import warn
-
-CPU = KNOWN_PROVIDERS["cpu"].long_name
-PLUGIN_PREFIX = "onnxruntime_ep_"
 
 _WITH_OPTION_OBJECTS = {"cuda": "CUDA", "tensorrt": "TensorRT"}
 _DEVICE_TYPES = ("CPU", "GPU", "NPU")
@@ -38,30 +31,13 @@ def append_providers(options: Pointer, environment: Environment, settings: Setti
         try:
             if provider.name != "cpu":
                 appended.append(_append(options, environment, provider))
-            elif provider is not providers[-1]:  # as the last one, the runtime adds it itself
+            elif provider is not providers[-1]:  # The runtime itself adds the CPU at the end.
                 append_cpu = runtime().exports.OrtSessionOptionsAppendExecutionProvider_CPU
-                runtime().check(append_cpu(options, settings.get(ARENA, True)))
+                runtime().check(append_cpu(options, settings.effective(ARENA)))
                 appended.append(CPU)
         except (OrtError, LibraryError) as error:
             report_unavailable(provider, str(error), settings)
     return appended if CPU in appended else [*appended, CPU]
-
-
-def report_unavailable(provider: Provider, reason: str, settings: Settings) -> None:
-    """Raise, unless the profile marks this provider optional."""
-    message = f"the provider {provider.name} is not available: {reason.rstrip('.')}"
-    if provider.optional:
-        warn(f"Going on without an optional provider; {message}.")
-        return
-    raise ProfileError([settings.error("providers", message, remedy_for(provider))])
-
-
-def remedy_for(provider: Provider) -> str:
-    known = KNOWN_PROVIDERS.get(provider.name)
-    package = known.package if known else f"onnxruntime-ep-{provider.name}"
-    needed = "a working library and device" if provider.library else package
-    name = provider.name
-    return f"{name} needs {needed}. To go on without it, write {name}: {{optional: true}}."
 
 
 def _append(options: Pointer, environment: Environment, provider: Provider) -> str:
@@ -82,18 +58,6 @@ def _append(options: Pointer, environment: Environment, provider: Provider) -> s
         name = KNOWN_PROVIDERS[provider.name].api_name
         ort.call("SessionOptionsAppendExecutionProvider", options, name, *pairs)
     return provider.long_name
-
-
-def plugin_library(provider: Provider) -> str:
-    if provider.library:
-        return os.path.realpath(provider.library)
-    module = PLUGIN_PREFIX + provider.name.replace("-", "_")
-    if not find_spec(module):
-        raise LibraryError("this runtime does not have it, and no plugin supplies it")
-    try:
-        return os.path.realpath(str(import_module(module).get_library_path()))
-    except Exception as error:
-        raise LibraryError(f"the package {module} is broken: {error}") from error
 
 
 def plugin_device(environment: Environment, provider: Provider) -> Pointer:

@@ -1,40 +1,25 @@
 """Limits that Linux control groups, version 1 or 2, put on this process."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-ROOT = Path("/")
-
-
-def read_words(path: Path) -> list[str]:
-    """The words of a kernel file, or none where this system lacks it."""
-    return " ".join(_read_lines(path)).split()
-
-
-def _read_lines(path: Path) -> list[str]:
-    try:
-        return os.fsdecode(path.read_bytes()).splitlines()
-    except OSError:
-        return []
+from ortcfg.machine.kernel_files import ROOT, mounts, read_lines, read_words
 
 
 def _folders(controller: str, root: Path) -> Iterator[Path]:
     """This process's groups for a controller, and their ancestors: each one's limit holds."""
     groups = {}
-    for line in _read_lines(root / "proc/self/cgroup"):
+    for line in read_lines(root / "proc/self/cgroup"):
         _, controllers, group = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             groups["cgroup" if controllers else "cgroup2"] = PurePosixPath(group)
-    for line in _read_lines(root / "proc/self/mountinfo"):
-        fields = line.split(" ")
-        kind, options = fields[-3], fields[-1].split(",")
-        if kind in groups and (kind == "cgroup2" or controller in options):
+    for mount in mounts(root):
+        if mount.kind in groups and (mount.kind == "cgroup2" or controller in mount.options):
             # A container sees only its own subtree, mounted at the top.
-            subtree, mount = fields[3], root / fields[4].lstrip("/")
-            inside = groups[kind].is_relative_to(subtree)
-            below = groups[kind].relative_to(subtree) if inside else PurePosixPath()
-            yield from (mount / folder for folder in (below, *below.parents))
+            group_path, top = groups[mount.kind], root / mount.folder.lstrip("/")
+            inside = group_path.is_relative_to(mount.subtree)
+            below = group_path.relative_to(mount.subtree) if inside else PurePosixPath()
+            yield from (top / folder for folder in (below, *below.parents))
 
 
 def cpu_quota(root: Path = ROOT) -> float | None:

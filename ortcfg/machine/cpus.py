@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ortcfg.machine import processor
-from ortcfg.machine.cgroups import ROOT, cpu_quota, read_words
+from ortcfg.machine.cgroups import cpu_quota
+from ortcfg.machine.kernel_files import ROOT, read_words
 
 
 class ThreadCount(NamedTuple):

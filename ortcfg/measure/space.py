@@ -5,9 +5,10 @@ from importlib.util import find_spec
 from typing import Any
 
 from ortcfg.core.library import runtime
-from ortcfg.core.providers import PLUGIN_PREFIX, built_in_providers
+from ortcfg.core.providers import built_in_providers
 from ortcfg.errors import ArgumentError, Source, did_you_mean
 from ortcfg.machine.processor import is_x86
+from ortcfg.plan.providers import PLUGIN_PREFIX
 from ortcfg.settings.areas.graph import DENORMALS, LEVEL
 from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN
 from ortcfg.settings.areas.process import POOL_THREADS

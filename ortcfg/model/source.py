@@ -1,8 +1,7 @@
 """A model as its caller gave it, and the few facts that must be read from its bytes."""
 
-import mmap
+import io
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,18 +9,37 @@ from typing import NamedTuple
 
 from ortcfg.errors import ArgumentError, FileError
 from ortcfg.model import wire
+from ortcfg.model.content import Content
+from ortcfg.model.fields import (
+    Dimension,
+    Graph,
+    KeyValue,
+    ModelProto,
+    Shape,
+    TensorType,
+    Type,
+    ValueInfo,
+)
 from ortcfg.support.files import StrPath, file_errors
 
 ModelLike = StrPath | bytes | bytearray | memoryview
 
-# ModelProto.graph, GraphProto.input, ValueInfoProto.type, and on to Dimension.dim_param.
-_DIMENSION_NAME = (7, 11, 2, 1, 2, 1, 2)
-# The entry of a tensor's external_data that names its file, up to the name's length.
-_LOCATION = wire.field(1, b"location") + b"\x12"
+_PATH_TO_DIMENSION_NAMES = (
+    ModelProto.GRAPH,
+    Graph.INPUT,
+    ValueInfo.TYPE,
+    Type.TENSOR,
+    TensorType.SHAPE,
+    Shape.DIMENSION,
+    Dimension.NAME,
+)
+# In a tensor's external_data, these bytes come just before the name of its file.
+_BEFORE_FILE_NAME = wire.field(KeyValue.KEY, b"location") + wire.sized_tag(KeyValue.VALUE)
 
 
 class Model(NamedTuple):
-    source: Path | bytes
+    source: Path | bytes  # A path is absolute.
+    as_given: str | None = None  # the path as the caller wrote it
 
     @classmethod
     def of(cls, model: ModelLike) -> "Model":
@@ -32,7 +50,7 @@ class Model(NamedTuple):
         with file_errors("read the model", model), open(model, "rb") as file:
             if not file.read(1):
                 raise FileError(f"The model '{model}' is empty.")
-        return cls(Path(model).absolute())
+        return cls(Path(model).absolute(), os.fspath(model))
 
     def __str__(self) -> str:
         return f"'{self.path}'" if self.path else "given as bytes"
@@ -42,22 +60,21 @@ class Model(NamedTuple):
         return self.source if isinstance(self.source, Path) else None
 
     @contextmanager
-    def content(self) -> Iterator[wire.Buffer]:
+    def content(self) -> Iterator[Content]:
         if isinstance(self.source, bytes):
-            yield self.source
+            yield Content(io.BytesIO(self.source))
             return
-        with (
-            file_errors("read the model", self.source),
-            open(self.source, "rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped,
-        ):
-            yield mapped
+        with file_errors("read the model", self.source), open(self.source, "rb") as file:
+            yield Content(file)
 
     def sha256(self) -> str:
-        import hashlib  # most starts do without it
+        import hashlib  # Imported late: it loads OpenSSL, which adds 3% to a start.
 
+        digest = hashlib.sha256()
         with self.content() as content:
-            return hashlib.sha256(content).hexdigest()
+            for chunk in content.chunks():
+                digest.update(chunk)
+        return digest.hexdigest()
 
     def is_ort_format(self) -> bool:
         with self.content() as content:
@@ -67,7 +84,9 @@ class Model(NamedTuple):
         """The named dimensions of the inputs, or None if this is not an ONNX protobuf."""
         with self.content() as content:
             try:
-                return {os.fsdecode(name) for name in wire.select(content, _DIMENSION_NAME)}
+                return {
+                    os.fsdecode(name) for name in wire.select(content, _PATH_TO_DIMENSION_NAMES)
+                }
             except wire.Malformed:
                 return None
 
@@ -77,16 +96,15 @@ class Model(NamedTuple):
         Searching for the entry's bytes finds them at any depth without a parse. A chance
         match only adds a name to look at.
         """
-        names = set()
         with self.content() as content:
-            for match in re.finditer(re.escape(_LOCATION), content):
-                names.add(wire.short_text_at(content, match.end()))
+            names = {wire.short_text_at(content, at) for at in content.ends_of(_BEFORE_FILE_NAME)}
         return sorted(names - {""})
 
     def weight_files(self, names: list[str], folder: str | None = None) -> list[Path]:
         """Where the runtime may look for those files. `folder` is the setting that moves them."""
-        folders = [
-            self.path.parent if self.path else Path.cwd(),
-            *([Path(folder)] if folder else []),
-        ]
-        return [place.absolute() / name for place in folders for name in names]
+        if not names:
+            return []
+        folders = [self.path.parent if self.path else Path.cwd()]
+        if folder:
+            folders.append(Path(folder).absolute())
+        return [place / name for place in folders for name in names]

@@ -1,32 +1,49 @@
 """Just enough of protobuf's wire format to look into a model without loading its weights."""
 
-import mmap
 import os
 from collections.abc import Iterator, Sequence
-
-Buffer = bytes | mmap.mmap
+from typing import Protocol
 
 _VARINT, _FIXED64, _SIZED, _FIXED32 = 0, 1, 2, 5
+_LONGEST_VARINT = 10
 _LONGEST_PATH = 4096
 
 
+class Buffer(Protocol):
+    """Bytes, or a file that can be sliced like them."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, where: slice, /) -> bytes: ...
+
+
 class Malformed(Exception):
-    pass
+    """The bytes are not a protobuf message."""
 
 
 def field(number: int, value: int | bytes) -> bytes:
+    """One encoded field."""
     if isinstance(value, int):
         return _varint(number << 3 | _VARINT) + _varint(value)
-    return _varint(number << 3 | _SIZED) + _varint(len(value)) + value
+    return sized_tag(number) + _varint(len(value)) + value
+
+
+def sized_tag(number: int) -> bytes:
+    """What precedes the length of a field that holds text or a message."""
+    return _varint(number << 3 | _SIZED)
 
 
 def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _varint(value >> 7)
+    """Seven bits to a byte, the lowest first. The top bit says that more follow."""
+    if value < 128:
+        return bytes([value])
+    return bytes([value & 127 | 128]) + _varint(value >> 7)
 
 
 def _read_varint(buffer: Buffer, position: int) -> tuple[int, int]:
+    """The number that starts here, and the position after it."""
     value = 0
-    for index, byte in enumerate(buffer[position : position + 10]):
+    for index, byte in enumerate(buffer[position : position + _LONGEST_VARINT]):
         value |= (byte & 127) << 7 * index
         if byte < 128:
             return value, position + index + 1
@@ -43,18 +60,19 @@ def select(
         return
     while position < end:
         tag, position = _read_varint(buffer, position)
-        if tag & 7 == _VARINT:
+        number, wire_type = tag >> 3, tag & 7
+        if wire_type == _VARINT:
             position = _read_varint(buffer, position)[1]
-        elif tag & 7 == _SIZED:
+        elif wire_type == _SIZED:
             size, start = _read_varint(buffer, position)
             position = start + size
-            if tag >> 3 == path[0] and position <= end:
+            if number == path[0] and position <= end:
                 yield from select(buffer, path[1:], start, position)
-        elif tag & 7 in (_FIXED32, _FIXED64):
-            position += 4 if tag & 7 == _FIXED32 else 8
+        elif wire_type in (_FIXED32, _FIXED64):
+            position += 4 if wire_type == _FIXED32 else 8
         else:
             raise Malformed
-        if position > end or tag < 8:
+        if position > end or number == 0:
             raise Malformed
 
 

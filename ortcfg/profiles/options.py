@@ -3,6 +3,7 @@
 from typing import Any
 
 from ortcfg.errors import ProfileError, Source, StateError, UnknownOptionError, did_you_mean
+from ortcfg.settings.areas.diagnostics import LOG_LEVELS
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.entries import Entry, check_entry
@@ -47,7 +48,12 @@ class SessionOptions:
         return f"SessionOptions({shown})"
 
     def add_session_config_entry(self, key: str, value: Any) -> None:
-        """Set a config entry. For one that ortcfg does not know, write `unchecked.KEY`."""
+        """Set a config entry.
+
+        Args:
+            key: The runtime's name for it. For one that ortcfg does not know, `unchecked.NAME`.
+            value: Any spelling that a profile file takes.
+        """
         if CATALOGUE.find(key) and route_of(key) not in (Route.ENTRY, Route.TYPED):
             remedy = f"Apply it with ortcfg.Profile({{{key!r}: ...}})(options)."
             problem = Entry(key, value, _CODE).problem("not a session config entry", remedy)
@@ -55,16 +61,34 @@ class SessionOptions:
         self._set(key, value)
 
     def get_session_config_entry(self, key: str) -> str:
-        """A config entry as the runtime will get it."""
+        """A config entry as the runtime will get it.
+
+        Args:
+            key: The runtime's name for it.
+
+        Raises:
+            StateError: It has not been set.
+        """
         for known in (CATALOGUE.canonical(key), f"unchecked.{key}"):
             if known in self._settings:
                 return CATALOGUE[known].kind.text(self._settings[known])
         raise StateError(f"These options have no config entry '{key}'.")
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+        """Fix the size of a dimension of the model's inputs.
+
+        Args:
+            name: The dimension's name in the model.
+            size: Its size, from 1.
+        """
         self._set(f"free_dimensions.{name}", size)
 
     def register_custom_ops_library(self, path: StrPath) -> None:
+        """Add a library of custom operators.
+
+        Args:
+            path: The shared library. It is loaded when a session opens.
+        """
         self._set("custom_ops_libraries", [*self._settings.get("custom_ops_libraries", ()), path])
 
     def _set(self, key: str, value: Any) -> None:
@@ -77,7 +101,7 @@ class SessionOptions:
     @staticmethod
     def _key_of(name: str) -> str:
         if name.startswith("_"):
-            raise AttributeError(name)  # copy and pickle probe for these
+            raise AttributeError(name)  # `copy` and `pickle` look for such names.
         if name not in _ATTRIBUTES:
             remedy = did_you_mean(name, _ATTRIBUTES) or f"It has {', '.join(_ATTRIBUTES)}."
             raise UnknownOptionError([Entry(name, None, _CODE).problem("no such option", remedy)])
@@ -88,5 +112,8 @@ def quiet_options(settings: Settings) -> SessionOptions:
     """For a caller that reports a failed run itself, so that the runtime need not log it too."""
     options = SessionOptions()
     asked_for_logs = any(key.endswith(("log_severity_level", "log_level")) for key in settings)
-    options._settings = settings.changed({} if asked_for_logs else {"run.log_severity_level": 4})
+    fatal = LOG_LEVELS.index("fatal")
+    options._settings = settings.changed(
+        {} if asked_for_logs else {"run.log_severity_level": fatal}
+    )
     return options

@@ -5,8 +5,8 @@ from typing import Any
 
 from ortcfg.errors import ArgumentError, Problem, Source
 from ortcfg.profiles.options import SessionOptions
+from ortcfg.profiles.rules import profile_problems
 from ortcfg.profiles.saving import profile_yaml
-from ortcfg.settings.conflicts import conflicts
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.entries import Entry, check_entries, duplicates, flatten, layer
 from ortcfg.settings.values import Settings, raise_errors, route_of
@@ -19,7 +19,14 @@ class Profile(Mapping[str, Any]):
     __slots__ = ("_name", "_notes", "_settings")
 
     def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
-        """Check a nested or flat mapping, or a Hydra node. Raises `ProfileError`."""
+        """Check settings.
+
+        Args:
+            settings: A nested or flat mapping of keys to values, or a Hydra node.
+
+        Raises:
+            ProfileError: A key or a value is wrong, or two settings contradict each other.
+        """
         if not isinstance(settings, Mapping | None):
             raise ArgumentError(
                 f"Profile takes a mapping, not {settings!r:.80}. For a name, use load_profile."
@@ -44,7 +51,7 @@ class Profile(Mapping[str, Any]):
         self._name = name
         self._notes = Settings(entry for entry in good if route_of(entry.key) is Route.NOTE)
         self._settings = Settings(entry for entry in good if entry.key not in self._notes)
-        return problems + conflicts(self._settings)
+        return problems + profile_problems(self._settings)
 
     @property
     def name(self) -> str | None:
@@ -53,24 +60,39 @@ class Profile(Mapping[str, Any]):
 
     @property
     def description(self) -> str:
+        """What its file says that it is for."""
         return str(self._notes.get("description", ""))
 
     def source(self, key: str) -> str:
-        """The file and line, or the override, that set this key."""
+        """The file and line, or the override, that set a key.
+
+        Args:
+            key: A flat key that this profile has.
+        """
         return str(self._settings.entries[key].source)
 
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
-        """Write a profile file that loads as this profile."""
+        """Write a profile file that loads as this profile.
+
+        Args:
+            path: The file, usually `DIR/profile/NAME.yaml`. Missing folders are made.
+            overwrite: Whether a file that exists may be replaced.
+        """
         write_text(path, self._yaml(), overwrite)
 
     def _yaml(self) -> str:
         return profile_yaml(self._settings, self._notes)
 
     def __call__(self, options: SessionOptions) -> None:
+        """Apply the settings.
+
+        Args:
+            options: The `ortcfg.SessionOptions` to change.
+        """
         if not isinstance(options, SessionOptions):
             raise ArgumentError(
                 "A profile applies to ortcfg.SessionOptions. "
-                "For the official class, use ortcfg.onnxruntime_options(profile)."
+                "For the official class, use ortcfg.InferenceSession(model, options, profile=...)."
             )
         options._update(list(self._settings.entries.values()))
 

@@ -2,73 +2,83 @@
 
 from collections.abc import Iterator, Mapping
 
-from ortcfg.core.environment import fit_threads
 from ortcfg.core.library import runtime
 from ortcfg.core.options import NativeOptions
-from ortcfg.core.session import open_native
 from ortcfg.errors import ArgumentError, OrtError, Problem, ProfileError, Source
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.model.source import Model
 from ortcfg.plan.guards import block_layout
+from ortcfg.plan.plan import Plan, PlanRequest
+from ortcfg.plan.planner import make_plan
 from ortcfg.profiles.profile import Profile
-from ortcfg.session.opening import problems_here
-from ortcfg.settings.areas.diagnostics import PROFILING
-from ortcfg.settings.areas.memory import SHARED_ARENA
-from ortcfg.settings.areas.threads import AFFINITIES, INTRA_THREADS, OWN_POOL
+from ortcfg.profiles.resolver import Resolved
+from ortcfg.profiles.rules import each_rule_applied
+from ortcfg.session.opening import NativeBackEnd
+from ortcfg.settings.areas.threads import AFFINITIES, INTRA_THREADS
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.conflicts import uses_shared_pool
 from ortcfg.settings.values import Settings
 
-# One process checks many profiles, so none may shape its environment or leave a file.
-_LASTING = (
-    "env.",
-    OWN_POOL,
-    SHARED_ARENA,
-    PROFILING,
-    "ep.context_enable",
-    "session.debug_layout_transformation",
-)
-
 
 def runtime_problems(profile: Profile, model: Model | None, known: list[Problem]) -> list[Problem]:
-    """What the guards find, and then what the runtime itself refuses."""
+    """What the guards find, and then what the runtime itself refuses, beside the `known` ones."""
+    problems = _problems(profile.name, profile._settings, model, known)
+    for settings in each_rule_applied(profile._settings):
+        problems += _problems(profile.name, settings, None, known)
+    return [problem for problem in problems if not _is_among(problem, known)]
+
+
+def _is_among(problem: Problem, known: list[Problem]) -> bool:
+    """A known problem may have the name of a rule after its message."""
+    return any(
+        other.key == problem.key and other.message.startswith(problem.message) for other in known
+    )
+
+
+def _problems(
+    name: str | None, settings: Settings, model: Model | None, known: list[Problem]
+) -> list[Problem]:
     try:
-        problems = list(problems_here(profile._settings, model))
+        plan = make_plan(PlanRequest(Resolved(name, settings), runtime().build, model))
     except ProfileError as error:
         return list(error.problems)
+    problems = list(plan.problems)
     # The runtime would only repeat these, in worse words.
     failed = [problem.key for problem in known + problems if problem.severity == "error"]
-    trial = _harmless(fit_threads(profile._settings), failed)
+    trial = _without_side_effects(plan, failed)
     try:
         if model:
-            session = open_native(model, trial)
-            session.close()
-            block_layout.require_same_layout(model, session.description.metadata)
+            block_layout.require_same_layout(model, NativeBackEnd().trial_load(trial).metadata)
         else:
-            NativeOptions(trial)
+            NativeOptions(trial.settings)
     except ProfileError as error:
         problems += error.problems
     except OrtError as error:
-        message, source = str(error).rstrip("."), Source(f"profile {profile.name}")
-        problems.append(Problem(message, "Fix the model or the profile.", source))
+        message, _, cure = str(error).partition("\n")
+        remedy = cure or "Try +profile=stock, to see whether the model or the profile is at fault."
+        problems.append(Problem(message.rstrip("."), remedy, Source(f"profile {name}")))
     return problems
 
 
-def _harmless(settings: Settings, failed: list[str | None]) -> Settings:
-    dropped = [k for k in settings if k.startswith(_LASTING) or CATALOGUE[k].writes or k in failed]
-    if uses_shared_pool(settings) or INTRA_THREADS in failed:
-        return settings.changed(dict.fromkeys([*dropped, AFFINITIES]) | {INTRA_THREADS: 1})
-    return settings.changed(dict.fromkeys(dropped))
+def _without_side_effects(plan: Plan, failed: list[str | None]) -> Plan:
+    """One process checks many profiles, so none may shape its environment or leave a file."""
+    changes: dict[str, int | None] = {}
+    for key in plan.settings:
+        spec = CATALOGUE[key]
+        if spec.scope == "process" or spec.writes or spec.leaves_files or key in failed:
+            changes[key] = None
+    if uses_shared_pool(plan.settings) or INTRA_THREADS in failed:
+        changes |= {INTRA_THREADS: 1, AFFINITIES: None}
+    return plan.varied(changes)
 
 
 def stale_tuning(profile: Profile, model: Model, shapes: Mapping[str, int]) -> Iterator[Problem]:
     """A tuned profile's gain was measured under conditions that may no longer hold."""
     notes = profile._notes
     known = (model.dimension_names() or set()) | notes.under("tuned.shapes").keys()
-    for name in shapes.keys() - known:
-        raise ArgumentError(
-            f"shapes.{name}: no such dimension. There are: {', '.join(sorted(known))}."
-        )
+    if unknown := shapes.keys() - known:
+        listing = ", ".join(sorted(known))
+        raise ArgumentError(f"shapes.{min(unknown)}: no such dimension. There are: {listing}.")
     if not notes.keys_under("tuned"):
         return
     now = {"model_sha256": model.sha256(), "runtime": runtime().version, "cpu": this_cpu()}

@@ -1,58 +1,78 @@
-"""From settings to native objects, past every guard."""
+"""Applying a plan with the cffi back end."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from contextlib import closing
 
-from ortcfg.core.environment import Environment, environment_for, fit_threads
+from ortcfg.core.environment import Environment, environment_for
 from ortcfg.core.library import runtime
 from ortcfg.core.options import NativeOptions
-from ortcfg.core.session import NativeSession, open_native
-from ortcfg.errors import Problem
-from ortcfg.model.source import Model
-from ortcfg.plan.guards import block_layout
-from ortcfg.plan.guards.machine import machine_problems
-from ortcfg.plan.guards.model import model_problems
-from ortcfg.profiles.resolver import ProfileLike, settings_of
-from ortcfg.settings.areas.model_files import SAVED_MODEL
-from ortcfg.settings.conflicts import conflicts
-from ortcfg.settings.values import Settings, enforce, raise_errors
+from ortcfg.core.session import NativeSession
+from ortcfg.errors import OrtError
+from ortcfg.model.description import Description
+from ortcfg.plan.guards.graph_capture import refuse_graph_capture
+from ortcfg.plan.load_errors import cures
+from ortcfg.plan.opening import Opened, open_planned
+from ortcfg.plan.plan import Plan, PlanRequest
+from ortcfg.plan.planner import carry_out, make_plan
+from ortcfg.profiles.resolver import ProfileLike, Resolved, resolve
+from ortcfg.profiles.rules import settings_for
+from ortcfg.settings.values import Settings, raise_errors
 from ortcfg.support.files import StrPath
+from ortcfg.support.forking import holding_off_forks
+from ortcfg.support.log import warn
 
 
-def environment(profile: ProfileLike = None, *, config_dir: StrPath | None = None) -> Environment:
-    """The process's `OrtEnv`. A profile's `env.*` settings shape it, if it is given in time."""
-    settings = Settings() if profile is None else settings_of(profile, config_dir)
-    own = fit_threads(Settings(settings.entries[key] for key in settings.keys_under("env")))
-    if own:
-        raise_errors(machine_problems(own, runtime().version))
-    return environment_for(own)
+class NativeBackEnd:
+    def open(self, plan: Plan, known: Description | None) -> NativeSession:
+        """An optional provider may fail as late as this, when it meets its device."""
+        try:
+            return NativeSession(plan, known)
+        except OrtError as error:
+            providers = list(plan.settings.get("providers", ()))
+            optional = next((provider for provider in providers if provider.optional), None)
+            if optional is None:
+                message = "\n".join([str(error), *cures(plan.source, plan.settings, str(error))])
+                raise OrtError(error.code, message) from None
+            providers.remove(optional)
+            session = self.open(plan.varied({"providers": tuple(providers)}), known)
+            warn(f"Going on without the optional provider {optional.name}: {error}")
+            return session
+
+    def describe(self, session: NativeSession) -> Description:
+        return session.description
+
+    def trial_load(self, plan: Plan) -> Description:
+        with closing(self.open(plan, None)) as session:
+            return session.description
 
 
-def problems_here(settings: Settings, model: Model | None = None) -> Iterator[Problem]:
-    yield from machine_problems(fit_threads(settings), runtime().version)
-    if model:
-        yield from model_problems(model, settings)
-
-
-def _cleared(settings: Settings, model: Model | None = None) -> Settings:
-    counted = fit_threads(settings)
-    enforce([*conflicts(settings), *problems_here(counted, model)])
-    return counted
+def open_session(plan: Plan) -> Opened[NativeSession]:
+    opened = open_planned(plan, NativeBackEnd())
+    refuse_graph_capture(plan.settings, opened.session.providers)
+    return opened
 
 
 def open_options(settings: Settings) -> NativeOptions:
-    return NativeOptions(_cleared(settings))
+    """The native options for these settings, with no model."""
+    request = PlanRequest(Resolved(None, settings), runtime().build)
+    return carry_out(request, lambda plan: NativeOptions(plan.settings))
 
 
-def open_session(model: Model, settings: Settings) -> NativeSession:
-    settings = _cleared(settings, model)
-    if settings.get("cache.enabled"):
-        from ortcfg.cache.models import open_cached
+def environment(profile: ProfileLike = None, *, config_dir: StrPath | None = None) -> Environment:
+    """The process's `OrtEnv`, made at first use.
 
-        session = open_cached(model, settings)
-    else:
-        session = open_native(model, settings)
-    block_layout.require_same_layout(model, session.description.metadata)
-    if SAVED_MODEL in settings:
-        block_layout.stamp(Path(settings[SAVED_MODEL]), session.description.metadata)
-    return session
+    Args:
+        profile: Its `env.*` settings shape the environment, if it is given before the first
+            session opens. It is anything that `Session` takes. None asks for nothing.
+        config_dir: The folder that holds your `profile/` folder.
+
+    Raises:
+        ProfileError: The environment exists already, and cannot give what the profile asks.
+    """
+    with holding_off_forks():
+        if profile is None:
+            return environment_for(Settings())
+        whole, _ = settings_for(resolve(profile, config_dir).settings, None, ())
+        own = Resolved(None, whole.only(whole.keys_under("env")))
+        plan = make_plan(PlanRequest(own, runtime().build))
+        raise_errors(plan.problems)
+        return environment_for(plan.settings)

@@ -1,30 +1,69 @@
 """Session: a model, opened with a profile."""
 
+import time
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
+from ortcfg.core.library import runtime
 from ortcfg.errors import ArgumentError
 from ortcfg.model.description import ModelMetadata, NodeArg
 from ortcfg.model.source import Model, ModelLike
-from ortcfg.profiles.resolver import ProfileLike, settings_of
+from ortcfg.plan.plan import PlanRequest
+from ortcfg.plan.planner import carry_out
+from ortcfg.plan.report import Report
+from ortcfg.profiles.imposed import choose
+from ortcfg.profiles.resolver import ProfileLike
+from ortcfg.profiles.rules import calling_modules
+from ortcfg.session import forks
 from ortcfg.session.opening import open_session
 from ortcfg.support.files import StrPath
+from ortcfg.support.forking import holding_off_forks
+
+_OFFICIAL_ARGUMENTS = ("sess_options", "providers", "provider_options", "disabled_optimizers")
 
 
 class Session:
-    """Stands in for `onnxruntime.InferenceSession`. Any number of threads may share one."""
+    """A model, opened with a profile, with a short and guarded path to each run.
+
+    Any number of threads may share one. For I/O binding, use `ortcfg.InferenceSession`.
+    """
 
     def __init__(
-        self, model: ModelLike, profile: ProfileLike = None, *, config_dir: StrPath | None = None
+        self,
+        model: ModelLike,
+        profile: ProfileLike = None,
+        *,
+        config_dir: StrPath | None = None,
+        **unknown: NoReturn,
     ) -> None:
-        """Open a model, given as a path or bytes.
+        """Open a model.
 
-        A profile's name means a registered handler, or else a profile file. With no profile,
-        the registered default handler applies, or else the `default` profile.
+        Args:
+            model: The path of an `.onnx` or `.ort` file, or its bytes.
+            profile: A name, which means a registered handler or else a file; a list of names;
+                or a `Profile`, mapping, `SessionOptions` or handler. None means the profile of
+                `ortcfg run` or `patch`, or else the registered default handler, `ORTCFG_PROFILE`
+                or `default`.
+            config_dir: The folder that holds your `profile/` folder.
+            unknown: Any other keyword is an error that says what to use.
+
+        Raises:
+            ProfileError: A setting is wrong, or cannot take effect here.
+            OrtError: The runtime cannot load the model.
         """
-        settings = settings_of(profile, config_dir)
-        self._native = open_session(Model.of(model), settings)
+        if unknown:
+            raise _unknown_argument(next(iter(unknown)))
+        started = time.perf_counter()
+        with holding_off_forks():
+            choice = choose(profile, config_dir, strict=True)
+            request = PlanRequest(
+                choice.profile, runtime().build, Model.of(model), calling_modules()
+            )
+            self._native, plan, cache = carry_out(request, open_session, choice.strict)
+            forks.watch(self._native, plan.settings)
         self._run = self._native.runner.run
+        self._ortcfg_report = Report.of(plan, cache, self._native.providers, started)
+        self._ortcfg_report.announce(choice.verbose)
 
     def run(
         self,
@@ -32,25 +71,36 @@ class Session:
         input_feed: Mapping[str, Any],
         run_options: None = None,
     ) -> list[Any]:
-        """Compute the named outputs, or all of them."""
+        """Compute outputs.
+
+        Args:
+            output_names: The outputs to return, in this order. None means all of them.
+            input_feed: Each input's name and its value.
+            run_options: It must be None: a run's options come from the profile's `run.*` keys.
+        """
         if run_options is not None:
             raise ArgumentError("Run options come from the profile: set its run.* keys.")
         return self._run(output_names, input_feed)
 
     def get_inputs(self) -> list[NodeArg]:
+        """The name, type and shape of each input."""
         return _copies(self._native.description.inputs)
 
     def get_outputs(self) -> list[NodeArg]:
+        """The name, type and shape of each output."""
         return _copies(self._native.description.outputs)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
+        """The weights that a run may replace, by giving them as inputs."""
         return _copies(self._native.description.overridable_initializers)
 
     def get_modelmeta(self) -> ModelMetadata:
+        """What the model says about itself."""
         metadata = self._native.description.metadata
         return metadata._replace(custom_metadata_map=dict(metadata.custom_metadata_map))
 
     def get_providers(self) -> list[str]:
+        """The session's execution providers, the preferred one first."""
         return list(self._native.providers)
 
     def end_profiling(self) -> str:
@@ -61,6 +111,9 @@ class Session:
         """Release the model, once any runs under way have returned. Outputs stay valid."""
         self._native.close()
 
+    def __repr__(self) -> str:
+        return self._ortcfg_report.short("ortcfg.Session")
+
     def __enter__(self) -> Self:
         return self
 
@@ -69,6 +122,13 @@ class Session:
 
     def __reduce__(self) -> Any:
         raise ArgumentError("A session cannot be pickled. Send its profile, and open it there.")
+
+
+def _unknown_argument(name: str) -> ArgumentError:
+    message = f"Session takes no {name}=."
+    if name in _OFFICIAL_ARGUMENTS:
+        message += " Put it in the profile, or use ortcfg.InferenceSession, which takes it."
+    return ArgumentError(message)
 
 
 def _copies(nodes: list[NodeArg]) -> list[NodeArg]:

@@ -1,11 +1,11 @@
-"""Rules between settings. They need no runtime, so they hold on any machine."""
+"""How settings bear on each other. None of this needs a runtime, so it holds on any machine."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ortcfg.errors import Problem, did_you_mean
-from ortcfg.settings.areas.diagnostics import MEMORY_STATS, PROFILE_PREFIX, PROFILING
+from ortcfg.settings.areas.diagnostics import PROFILE_PREFIX, PROFILING
 from ortcfg.settings.areas.graph import DENORMALS, LEVEL
 from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN, SHARED_ARENA
 from ortcfg.settings.areas.model_files import SAVE_PREPACKED, SAVED_MODEL, SAVED_WEIGHTS
@@ -18,33 +18,41 @@ from ortcfg.settings.areas.threads import (
     OWN_POOL,
 )
 from ortcfg.settings.catalogue import CATALOGUE
-from ortcfg.settings.providers import KNOWN_PROVIDERS
+from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider
 from ortcfg.settings.values import Settings
 
 
 def uses_shared_pool(settings: Settings) -> bool:
-    return not settings.get(OWN_POOL, not settings.keys_under("env.thread_pool"))
+    if OWN_POOL in settings:
+        return not settings[OWN_POOL]
+    return bool(settings.keys_under("env.thread_pool"))
 
 
 def uses_shared_arena(settings: Settings) -> bool:
-    return bool(settings.get(SHARED_ARENA, settings.keys_under("env.arena")))
+    if SHARED_ARENA in settings:
+        return bool(settings[SHARED_ARENA])
+    return bool(settings.keys_under("env.arena"))
 
 
 def provider_names(settings: Settings) -> list[str]:
     return [provider.name for provider in settings.get("providers", ())]
 
 
+def uses_only_the_cpu(settings: Settings) -> bool:
+    # The CPU wheel also has Azure's provider, which takes no node of an ordinary model.
+    return set(provider_names(settings)) <= {"cpu", "azure"}
+
+
 def why_not_cached(settings: Settings) -> str | None:
-    if set(provider_names(settings)) - {"cpu"}:
+    if not uses_only_the_cpu(settings):
         return "only models that run on the CPU provider are cached"
     for key, value in settings.items():
-        # These need the load to read the source model, where it is.
-        if value and (CATALOGUE[key].writes or key in ("ep.context_enable", MEMORY_STATS)):
+        if value and (CATALOGUE[key].writes or key == "ep.context_enable"):
             return f"{key} needs the source model to be loaded"
     return None
 
 
-class _Idle(NamedTuple):
+class _NoEffect(NamedTuple):
     """Keys, or prefixes of keys, that do nothing while a condition holds."""
 
     keys: tuple[str, ...]
@@ -53,69 +61,71 @@ class _Idle(NamedTuple):
     remedy: str
 
 
-def _needs(keys: tuple[str, ...], *others: str) -> _Idle:
+def _needs(keys: tuple[str, ...], *others: str) -> _NoEffect:
     wanted = " or ".join(others)
-    return _Idle(keys, lambda s: not any(map(s.get, others)), f"without {wanted}", f"Set {wanted}")
+    return _NoEffect(
+        keys, lambda s: not any(map(s.get, others)), f"without {wanted}", f"Set {wanted}"
+    )
 
 
 _OWN_POOL_KEYS = ("session.intra_op", "session.inter_op", "session.force_spinning_stop")
 
-_IDLE = (
-    _Idle(
+_NO_EFFECT = (
+    _NoEffect(
         (*_OWN_POOL_KEYS, "session.dynamic_block_base"),
         uses_shared_pool,
         "on the shared thread pool",
         "Use env.thread_pool.*",
     ),
-    _Idle(
+    _NoEffect(
         (INTER_THREADS, "session.inter_op."),
         lambda s: s.get(EXECUTION_MODE) != "parallel",
         "in sequential mode",
         "Set session.execution_mode to parallel",
     ),
-    _Idle(
+    _NoEffect(
         ("session.intra_op.spin_", "session.force_spinning_stop"),
         lambda s: s.get("session.intra_op.allow_spinning") is False,
         "while spinning is off",
         "Set session.intra_op.allow_spinning to true",
     ),
-    _Idle(
+    _NoEffect(
         ("session.inter_op.spin_",),
         lambda s: s.get("session.inter_op.allow_spinning") is False,
         "while spinning is off",
         "Set session.inter_op.allow_spinning to true",
     ),
-    _Idle(
+    _NoEffect(
         (MEMORY_PATTERN,),
         lambda s: s.get(EXECUTION_MODE) == "parallel",
         "in parallel mode",
         "Set session.execution_mode to sequential",
     ),
-    _Idle(
+    _NoEffect(
         ("free_dimensions.", "optimization.enable_", "optimization.disable_"),
         lambda s: s.get(LEVEL) == "disabled",
         "while graph optimization is disabled",
         f"Raise {LEVEL}",
     ),
-    _Idle(
+    _NoEffect(
         ("optimization.enable_gelu_approximation",),
         lambda s: s.get(LEVEL) == "basic",
         "below level extended",
         f"Raise {LEVEL}",
     ),
-    _Idle(
+    _NoEffect(
         ("session.prepack.", SAVE_PREPACKED),
         lambda s: bool(s.get("session.disable_prepacking")),
         "while prepacking is disabled",
         "Remove session.disable_prepacking",
     ),
-    _Idle(
+    _NoEffect(
         ("ep.cuda.", "session.external_data_loader.", "session.resource_cuda_"),
         lambda s: "cuda" not in provider_names(s),
         "without the CUDA provider",
         "Add cuda to providers",
     ),
-    _Idle(
+    _NoEffect(
         ("run.qnn.",),
         lambda s: "qnn" not in provider_names(s),
         "without the QNN provider",
@@ -143,18 +153,20 @@ _IDLE = (
 
 def conflicts(settings: Settings) -> list[Problem]:
     """Errors for settings that contradict each other, and warnings for those without effect."""
-    rules = (_without_effect, _memory, _affinities, _providers, _saving, _exclusions)
-    return [problem for rule in rules for problem in rule(settings)]
+    checks = (_without_effect, _memory, _affinities, _providers, _saving, _exclusions)
+    return [problem for check in checks for problem in check(settings)]
 
 
 def _without_effect(settings: Settings) -> Iterator[Problem]:
     for key, value in settings.items():
-        rules = (rule for rule in _IDLE if key.startswith(rule.keys) and rule.when(settings))
         # Switching off what does not run is harmless, but the shared pool does run, and spins.
-        asks = value is not False or (key.endswith("allow_spinning") and uses_shared_pool(settings))
-        if asks and (rule := next(rules, None)):
-            remedy = f"{rule.remedy}, or remove this key."
-            yield settings.warning(key, f"has no effect {rule.reason}", remedy)
+        if value is False and not (key.endswith("allow_spinning") and uses_shared_pool(settings)):
+            continue
+        for case in _NO_EFFECT:
+            if key.startswith(case.keys) and case.when(settings):
+                remedy = f"{case.remedy}, or remove this key."
+                yield settings.warning(key, f"has no effect {case.reason}", remedy)
+                break
 
 
 def _memory(settings: Settings) -> Iterator[Problem]:
@@ -163,9 +175,7 @@ def _memory(settings: Settings) -> Iterator[Problem]:
     if no_cpu_arena and any(arena.startswith("cpu") for arena in arenas):
         message = f"every run would fail: there is no arena to shrink while {ARENA} is false"
         yield settings.error(SHRINKAGE, message, "Turn the arena on, or remove this key.")
-    if any(arena.startswith("gpu") for arena in arenas) and not (
-        set(provider_names(settings)) - {"cpu"}
-    ):
+    if any(arena.startswith("gpu") for arena in arenas) and uses_only_the_cpu(settings):
         message = "every run would fail: no provider has a GPU arena"
         yield settings.error(SHRINKAGE, message, "Add a GPU provider, or shrink only cpu:0.")
     for key, section, wanted in (
@@ -209,15 +219,20 @@ def _providers(settings: Settings) -> Iterator[Problem]:
             message = f"'{provider.name}' is not a built-in provider, so it must be a plugin"
             remedy = "Check its spelling, or name its file with library: PATH."
             yield settings.warning("providers", message, remedy)
-        for option, _ in provider.options if known and known.options else ():
-            if known and option not in known.options.split():
-                remedy = did_you_mean(option, [*known.options.split(), "optional", "library"])
-                message = f"{provider.name} has no option '{option}' that ortcfg knows"
-                yield settings.warning("providers", message, remedy or "Check its spelling.")
+        elif known and known.options:
+            yield from _unknown_options(settings, provider, known.options.split())
+
+
+def _unknown_options(settings: Settings, provider: Provider, known: list[str]) -> Iterator[Problem]:
+    for option, _ in provider.options:
+        if option not in known:
+            remedy = did_you_mean(option, [*known, "optional", "library"])
+            message = f"{provider.name} has no option '{option}' that ortcfg knows"
+            yield settings.warning("providers", message, remedy or "Check its spelling.")
 
 
 def _saving(settings: Settings) -> Iterator[Problem]:
-    if SAVED_MODEL in settings and settings.get(LEVEL, "all") in ("all", "layout"):
+    if SAVED_MODEL in settings and settings.effective(LEVEL) in ("all", "layout"):
         yield settings.warning(
             SAVED_MODEL,
             "a model saved above level extended can give wrong numbers on another kind of CPU",

@@ -3,9 +3,8 @@
 from enum import Enum
 from typing import Any, Literal, NamedTuple
 
+from ortcfg.machine.installed import OLDEST_RUNTIME
 from ortcfg.settings.kinds import Choice, Kind
-
-OLDEST_RUNTIME = 20  # runtimes are named by their minor version: 20 is ONNX Runtime 1.20
 
 
 class Route(Enum):
@@ -42,6 +41,8 @@ class SettingSpec(NamedTuple):
     shapes_graph: bool = True
     # True where the value names a file that ONNX Runtime writes.
     writes: bool = False
+    # True where a relative path starts at a model's folder, and not at the working directory.
+    beside_model: bool = False
     # True for a switch that makes ONNX Runtime write files whose names it chooses itself.
     leaves_files: bool = False
 

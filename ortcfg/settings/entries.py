@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ortcfg.errors import Problem, ProfileError, Source
+from ortcfg.settings.areas.rules import MATCH, RULES, split_rule_key
 from ortcfg.settings.catalogue import CATALOGUE, Catalogue
 from ortcfg.settings.kinds import TEXT, Invalid
 
 MAX_DEPTH = 16
-MAX_ENTRY_NAME = 128  # the most that the oldest supported runtime takes
+MAX_ENTRY_NAME = 128  # This is the most that the oldest supported runtime takes.
 
 
 class Entry(NamedTuple):
@@ -27,7 +28,7 @@ def flatten(key: str, value: Any, source: Source, catalogue: Catalogue = CATALOG
         return [Entry(catalogue.canonical(key), value, source)]
     if key.count(".") > MAX_DEPTH:
         message = f"nested deeper than the limit of {MAX_DEPTH}"
-        raise ProfileError([Problem(message, "Flatten it.", source, key)])
+        raise ProfileError([Problem(message, "Join the inner keys with dots.", source, key)])
     return [
         entry
         for name, child in value.items()
@@ -49,11 +50,23 @@ def layer(entries: Iterable[Entry], catalogue: Catalogue = CATALOGUE) -> dict[st
     """The last entry for each key. Null on a section takes back all that is under it."""
     layered: dict[str, Entry] = {}
     for entry in entries:
-        if entry.key in catalogue.sections and entry.value is None:
-            layered = {k: e for k, e in layered.items() if not k.startswith(f"{entry.key}.")}
-        elif entry.key not in catalogue.sections or entry.value != {}:
+        if not catalogue.is_section(entry.key):
+            layered[entry.key] = entry
+        elif entry.value is None:
+            for key in [key for key in layered if key.startswith(f"{entry.key}.")]:
+                del layered[key]
+        elif entry.value != {}:
+            entry = _spelt_out(entry)
             layered[entry.key] = entry
     return layered
+
+
+def _spelt_out(entry: Entry) -> Entry:
+    """In a rule, `match: GLOB` is short for `match.path: GLOB`."""
+    parts = split_rule_key(entry.key)
+    if parts and parts[1] == MATCH:
+        return entry._replace(key=f"{entry.key}.path")
+    return entry
 
 
 def check_entry(entry: Entry, catalogue: Catalogue = CATALOGUE) -> Entry:
@@ -79,23 +92,36 @@ def check_entries(
 
 
 def _parse(entry: Entry, catalogue: Catalogue) -> Any:
-    setting = catalogue.find(entry.key)
-    if setting is None:
+    spec = catalogue.find(entry.key)
+    if spec is None:
         raise _unknown(entry.key, catalogue)
     TEXT.parse(entry.key)
-    if entry.key.startswith("unchecked."):
-        _require_unlisted(entry.key.removeprefix("unchecked."))
-    return None if entry.value is None else setting.kind.parse(entry.value)
+    key = _outside_rule(entry.key)
+    if key.startswith("unchecked."):
+        _require_unlisted(key.removeprefix("unchecked."))
+    if entry.value is None:
+        return None
+    try:
+        return spec.kind.parse(entry.value)
+    except (ValueError, RecursionError):  # Python cannot print every number, or every nesting.
+        raise spec.kind.invalid() from None
 
 
-def _unknown(key: str, catalogue: Catalogue) -> Invalid:
-    if key in catalogue.sections:
-        example = next(known for known in catalogue.settings if known.startswith(f"{key}."))
+def _outside_rule(key: str) -> str:
+    parts = split_rule_key(key)
+    return parts[1] if parts else key
+
+
+def _unknown(whole_key: str, catalogue: Catalogue) -> Invalid:
+    key = _outside_rule(whole_key)
+    if catalogue.is_section(whole_key):
+        examples = (known for known in catalogue.settings if known.startswith(f"{key}."))
+        example = next(examples, f"{RULES}.NAME.{MATCH}")
         return Invalid("a section, not a setting", f"Put keys under it, as in {example}.")
     if key.startswith("providers."):
         return Invalid("providers is one list", "Set it whole: providers=[{cuda:{device_id:0}}].")
     fallback = "'ortcfg explain' lists the keys. Put one that a newer runtime adds under unchecked."
-    return Invalid("unknown key", catalogue.suggest(key) or fallback)
+    return Invalid("unknown key", catalogue.suggest(whole_key) or fallback)
 
 
 def _require_unlisted(name: str) -> None:

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ortcfg.errors import did_you_mean
+from ortcfg.errors import brief, did_you_mean
 
 INT32_MAX = 2**31 - 1
 INT64_MAX = 2**63 - 1
-MAX_TEXT_BYTES = 2048  # the most that the oldest supported runtime takes in a config entry
+MAX_TEXT_BYTES = 2048  # This is the most that the oldest supported runtime takes in an entry.
 MAX_THREADS = 1024
 AUTO = "auto"
 
@@ -54,24 +54,19 @@ class Kind:
 
 class Flag(Kind):
     expected = "true or false"
-    _WORDS = {"true": True, "on": True, "yes": True, "1": True} | {
-        "false": False,
-        "off": False,
-        "no": False,
-        "0": False,
-    }
+    _TRUE, _FALSE = ("true", "on", "yes", "1"), ("false", "off", "no", "0")
 
     def parse(self, value: Any) -> bool:
-        try:
-            return self._WORDS[str(value).strip().lower()]
-        except KeyError:
-            raise self.invalid() from None
+        written = str(value).strip().lower()
+        if written not in self._TRUE + self._FALSE:
+            raise self.invalid()
+        return written in self._TRUE
 
     def text(self, value: bool) -> str:
-        return "1" if value else "0"  # ORT reads "true" as false
+        return "1" if value else "0"  # ORT would read the word "true" as false.
 
     def schema(self) -> Schema:
-        return {"enum": [True, False, 1, 0, *self._WORDS]}
+        return {"enum": [True, False, 1, 0, *self._TRUE, *self._FALSE]}
 
 
 class Integer(Kind):
@@ -168,7 +163,7 @@ class Choice(Kind):
         )
 
     def parse(self, value: Any) -> str:
-        written = str(getattr(value, "name", value)).strip().lower()  # official enums have names
+        written = str(getattr(value, "name", value)).strip().lower()  # An official enum has a name.
         for spelling, word in self._spellings.items():
             if spelling.lower() == written:
                 return word
@@ -227,7 +222,9 @@ class Verbatim(Text):
         super().__init__("text, a number or a boolean")
 
     def parse(self, value: Any) -> Any:
-        written = FLAG.parse(value) if isinstance(value, bool) else super().parse(value)
+        if isinstance(value, bool):
+            return value
+        written = super().parse(value)
         return value if isinstance(value, int) else written
 
     def text(self, value: Any) -> str:
@@ -251,14 +248,14 @@ class ListOf(Kind):
         items = value if isinstance(value, list | tuple) else [value]
         parsed = tuple(map(self._parse_item, items))
         if self.splitters:
-            TEXT.parse(self.text(parsed))
+            TEXT.parse(self.text(parsed))  # The joined text must keep to the limit too.
         return parsed
 
     def _parse_item(self, item: Any) -> Any:
         try:
             return self.item.parse(item)
         except Invalid as error:
-            raise Invalid(f"item {item!r:.80}: {error.message}", error.remedy) from None
+            raise Invalid(f"item {brief(item)}: {error.message}", error.remedy) from None
 
     def text(self, value: tuple[Any, ...]) -> str:
         return self.separator.join(map(self.item.text, value))

@@ -4,13 +4,15 @@ from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 from ortcfg.errors import Problem
+from ortcfg.settings.areas.rules import split_rule_key
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.kinds import AUTO, THREADS
 from ortcfg.settings.providers import Provider
 from ortcfg.settings.values import Settings, route_of
 
-ReportLoss = Callable[[str], Any]  # returns None, so `return lose(...)` carries nothing
+# It is told why something is lost. It returns None, so `return lose(...)` carries nothing.
+ReportLoss = Callable[[str], Any]
 Keys = frozenset[str | Route]  # single keys, whole sections, and routes
 
 
@@ -23,12 +25,12 @@ class Target:
     title: ClassVar[str]
     mapped: ClassVar[Keys]
     unsupported: ClassVar[Keys]
-    # Other tools do not let a session's options set up its process, and have no cache.
+    # Other tools have no cache and no rules, and their options cannot set up a process.
     maps_process_keys: ClassVar[bool] = False
 
     def maps(self, key: str) -> bool:
         """The narrowest declaration decides. Every session key must fall under one."""
-        if CATALOGUE[key].scope == "process":
+        if CATALOGUE[key].scope == "process" or split_rule_key(key):
             return self.maps_process_keys or key in self.mapped
         for group in (key, key.partition(".")[0], route_of(key)):
             if group in self.mapped | self.unsupported:
@@ -46,8 +48,12 @@ class Target:
         losses = []
         for key, value in settings.items():
             reasons: list[str] = []
-            kept[key] = self.fit(key, value, reasons.append) if self.maps(key) else None
-            if not self.maps(key) and not _holds_anyway(key, value):
+            kept[key] = None
+            if self.maps(key):
+                kept[key] = self.fit(key, value, reasons.append)
+            elif split_rule_key(key):
+                reasons.append(f"a rule needs the model, and {self.title} is not told of it")
+            elif not _holds_anyway(key, value):
                 reasons.append(f"{self.title} cannot carry this setting")
             losses += [settings.error(key, reason, remedy) for reason in reasons]
         return Carried(settings.changed(kept), losses)

@@ -19,25 +19,33 @@ _VARIABLES = {
 }
 
 
-def auto_threads(workers: int = 1, key: str = INTRA_THREADS) -> ThreadCount:
+_process_workers = 1
+
+
+def set_process_workers(workers: int) -> None:
+    """From now on, this is `env.workers` for the profiles that do not set it."""
+    global _process_workers
+    _process_workers = workers
+
+
+def auto_threads(workers: int | None = None, key: str = INTRA_THREADS) -> ThreadCount:
     variable = _VARIABLES[key]
     if written := os.environ.get(variable):
         asked = check_entry(Entry(key, written, Source(f"environment variable {variable}"))).value
         if asked not in (0, AUTO):
             return ThreadCount(asked, f"{variable}={written}")
-    share = share_of_cores(workers)
+    share = share_of_cores(workers or _process_workers)
     return share._replace(number=min(share.number, MAX_THREADS))
 
 
-def automatic_counts(settings: Settings, workers: int = 1) -> dict[str, ThreadCount]:
-    """What each automatic thread count comes to here.
+def automatic_counts(settings: Settings) -> dict[str, ThreadCount]:
+    """What each automatic thread count comes to here. Every back end asks this one function.
 
     0 counts as auto, because ORT would size it for the host and pin it outside the mask.
     """
-    workers = settings.get(WORKERS, workers)
+    workers = settings.get(WORKERS)
     return {key: auto_threads(workers, key) for key in _VARIABLES if settings.get(key) in (0, AUTO)}
 
 
-def with_thread_counts(settings: Settings, workers: int = 1) -> Settings:
-    counts = automatic_counts(settings, workers)
+def with_counts(settings: Settings, counts: dict[str, ThreadCount]) -> Settings:
     return settings.changed({key: threads.number for key, threads in counts.items()})

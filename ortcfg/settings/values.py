@@ -1,6 +1,6 @@
 """A checked set of settings, each with its source."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 from ortcfg.errors import Problem, ProfileError, Source
@@ -13,11 +13,16 @@ _IMPLIED = Source("ortcfg")
 
 
 class Settings(Mapping[str, Any]):
+    """Flat keys and canonical values. It is never changed: each method returns a copy."""
+
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.entries = {entry.key: entry for entry in entries}
 
     def __getitem__(self, key: str) -> Any:
         return self.entries[key].value
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.entries
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.entries)
@@ -42,6 +47,16 @@ class Settings(Mapping[str, Any]):
         for key, value in changes.items():
             entries[key] = Entry(key, value, entries[key].source if key in self else _IMPLIED)
         return Settings(entry for entry in entries.values() if entry.value is not None)
+
+    def updated(self, later: "Settings") -> "Settings":
+        """A copy in which the later settings win, each with its own source."""
+        return Settings([*self.entries.values(), *later.entries.values()])
+
+    def only(self, keys: Iterable[str]) -> "Settings":
+        return Settings(self.entries[key] for key in keys)
+
+    def without(self, keys: Container[str]) -> "Settings":
+        return self.only(key for key in self if key not in keys)
 
     def routed(self, route: Route) -> dict[str, Any]:
         return {key: value for key, value in self.items() if route_of(key) is route}

@@ -1,8 +1,8 @@
 """Locks and lazy values that stay usable in a forked child."""
 
 import os
-from _thread import RLock  # threading's own, without the wait for that module
 from collections.abc import Callable
+from threading import RLock
 from typing import Generic, TypeVar
 
 from ortcfg.errors import OrtcfgError
@@ -16,7 +16,10 @@ def after_fork(action: Callable[[], None]) -> None:
 
 
 class Lock:
-    """A module-level re-entrant lock. A child gets a new one: the holder did not come along."""
+    """A module-level re-entrant lock.
+
+    A forked child gets a new one, because a thread that held the old one does not exist there.
+    """
 
     def __init__(self) -> None:
         self._renew()

@@ -6,15 +6,16 @@ the width differs, such a model gives wrong numbers and no error. So a saved one
 
 from pathlib import Path
 
-from ortcfg.errors import Problem, ProfileError, Source
+from ortcfg.errors import FOREIGN_LAYOUT, Problem, ProfileError, Source
 from ortcfg.machine import processor
 from ortcfg.model import wire
 from ortcfg.model.description import ModelMetadata
+from ortcfg.model.fields import KeyValue, ModelProto, Node
 from ortcfg.model.source import Model
 from ortcfg.support.files import file_errors
 
 _STAMP = "ortcfg.block_layout"
-_BLOCKED_NODE = wire.field(7, b"com.microsoft.nchwc")  # NodeProto.domain
+_BLOCKED_NODE = wire.field(Node.DOMAIN, b"com.microsoft.nchwc")
 
 
 def stamp(saved: Path, metadata: ModelMetadata) -> None:
@@ -22,11 +23,14 @@ def stamp(saved: Path, metadata: ModelMetadata) -> None:
     if _STAMP in metadata.custom_metadata_map or not saved.is_file() or model.is_ort_format():
         return
     with model.content() as content:
-        if content.find(_BLOCKED_NODE) < 0:
+        if not any(content.ends_of(_BLOCKED_NODE)):
             return
-    entry = wire.field(1, _STAMP.encode()) + wire.field(2, processor.block_layout().encode())
+    entry = wire.field(KeyValue.KEY, _STAMP.encode()) + wire.field(
+        KeyValue.VALUE, processor.block_layout().encode()
+    )
     with file_errors("stamp", saved), open(saved, "ab") as file:
-        file.write(wire.field(14, entry))  # protobuf takes one more metadata_props at the end
+        # Protobuf takes a field at the end as one more item of its list.
+        file.write(wire.field(ModelProto.METADATA_PROPS, entry))
 
 
 def require_same_layout(model: Model, metadata: ModelMetadata) -> None:
@@ -34,4 +38,6 @@ def require_same_layout(model: Model, metadata: ModelMetadata) -> None:
     if saved_for and saved_for != (here := processor.block_layout()):
         message = f"was optimized for {saved_for}, and would give wrong numbers on {here}"
         remedy = "Load the original model. cache.enabled keeps one optimized copy for each CPU."
-        raise ProfileError([Problem(message, remedy, Source(f"the model {model}"))])
+        raise ProfileError(
+            [Problem(message, remedy, Source(f"the model {model}"), code=FOREIGN_LAYOUT)]
+        )

@@ -5,16 +5,28 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ortcfg.errors import Problem, did_you_mean
+from ortcfg.model.randomness import unseeded_operators
 from ortcfg.model.source import Model
+from ortcfg.plan.program import PROGRAM
+from ortcfg.settings.areas.graph import DETERMINISTIC
 from ortcfg.settings.areas.model_files import SAVED_MODEL, SAVED_WEIGHTS, WEIGHTS_FOLDER
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.values import Settings
 from ortcfg.support.files import is_same_file
 
+_WHOLE_MODELS = (SAVED_MODEL, "ep.context_file_path")  # the keys that name a model to write
+
 
 def model_problems(model: Model, settings: Settings) -> Iterator[Problem]:
     yield from _dimensions(model, settings)
     yield from _overwrites(model, settings)
+    if settings.get(DETERMINISTIC) and (operators := unseeded_operators(model)):
+        message = (
+            f"the model draws random numbers without a seed ({', '.join(operators)}), so its "
+            "outputs will differ from run to run"
+        )
+        remedy = "Give those nodes a seed attribute, or set the model's noise inputs to 0."
+        yield settings.warning(DETERMINISTIC, message, remedy)
 
 
 def _dimensions(model: Model, settings: Settings) -> Iterator[Problem]:
@@ -25,7 +37,7 @@ def _dimensions(model: Model, settings: Settings) -> Iterator[Problem]:
         yield settings.error(
             f"free_dimensions.{next(iter(fixed))}", message, "Use the .onnx model."
         )
-    elif (names := model.dimension_names()) is not None:  # if not, loading it will say why
+    elif (names := model.dimension_names()) is not None:  # Otherwise, loading it will say why.
         listing = f"Its named dimensions are: {', '.join(sorted(names)) or 'none'}."
         for name in fixed.keys() - names:
             remedy = f"{did_you_mean(name, names)} {listing}".strip()
@@ -36,25 +48,31 @@ def _dimensions(model: Model, settings: Settings) -> Iterator[Problem]:
 
 def written_files(settings: Settings, model_folder: Path) -> Iterator[tuple[str, Path]]:
     """Each setting that writes a file, with every place where a runtime may put that file."""
-    outputs = [settings[key] for key in (SAVED_MODEL, "ep.context_file_path") if key in settings]
     for key, value in settings.items():
         if CATALOGUE[key].writes:
-            beside = [Path(), model_folder, *(Path(output).parent for output in outputs)]
-            if key in (SAVED_MODEL, "ep.context_file_path"):
-                beside = [Path()]
-            elif key == SAVED_WEIGHTS and SAVED_MODEL in settings:
-                beside = [Path(settings[SAVED_MODEL]).parent]
-            yield from ((key, folder / value) for folder in beside)
+            yield from ((key, folder / value) for folder in _folders(key, settings, model_folder))
+
+
+def _folders(key: str, settings: Settings, model_folder: Path) -> list[Path]:
+    """Where a relative path may start. For most keys, that differs between runtimes."""
+    if key in _WHOLE_MODELS:
+        return [Path()]
+    if key == SAVED_WEIGHTS and SAVED_MODEL in settings:
+        return [Path(settings[SAVED_MODEL]).parent]
+    beside_models = [Path(settings[model]).parent for model in _WHOLE_MODELS if model in settings]
+    return [Path(), model_folder, *beside_models]
 
 
 def source_files(model: Model, settings: Settings) -> list[Path]:
     weights = model.weight_files(model.weight_file_names(), settings.get(WEIGHTS_FOLDER))
-    return [*([model.path] if model.path else []), *weights]
+    return [model.path, *weights] if model.path else weights
 
 
 def _overwrites(model: Model, settings: Settings) -> Iterator[Problem]:
     targets = list(written_files(settings, model.path.parent if model.path else Path()))
-    sources = source_files(model, settings) if targets else []
+    if not any(settings.entries[key].source != PROGRAM for key, _ in targets):
+        return
+    sources = source_files(model, settings)
     reported = set()
     for key, target in targets:
         hit = next((source for source in sources if is_same_file(target, source)), None)

@@ -49,6 +49,7 @@ _DECLARED = (
         MEMORY_STATS,
         PATH,
         "Writes each node's memory use as CSV, relative to the model's folder.",
+        beside_model=True,
         since=21,
         writes=True,
     ),

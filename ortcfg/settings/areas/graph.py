@@ -6,6 +6,16 @@ from ortcfg.settings.optimizers import Optimizer
 
 LEVEL = "session.graph_optimization_level"
 DENORMALS = "session.set_denormal_as_zero"
+DETERMINISTIC = "session.use_deterministic_compute"
+DISABLED_OPTIMIZERS = "optimization.disable_specified_optimizers"
+
+_OFFICIAL_LEVELS = {
+    "disable_all": "disabled",
+    "enable_basic": "basic",
+    "enable_extended": "extended",
+    "enable_layout": "layout",
+    "enable_all": "all",
+}
 
 LEVELS = Choice(
     "disabled",
@@ -14,11 +24,7 @@ LEVELS = Choice(
     "layout",
     "all",
     numbers=(0, 1, 2, 3, 99),
-    aliases={
-        f"{prefix}{name}": name.removeprefix("enable_").replace("disable_all", "disabled")
-        for prefix in ("", "ort_")
-        for name in "disable_all enable_basic enable_extended enable_layout enable_all".split()
-    },
+    aliases=_OFFICIAL_LEVELS | {f"ort_{name}": level for name, level in _OFFICIAL_LEVELS.items()},
     since={"layout": 23},
 )
 
@@ -38,7 +44,7 @@ _OPTIMIZATION = (
         numerics="rounding",
     ),
     SettingSpec(
-        "optimization.disable_specified_optimizers",
+        DISABLED_OPTIMIZERS,
         ListOf(Optimizer(), separator=";"),
         "Graph passes to skip.",
         numerics="rounding",
@@ -178,7 +184,7 @@ _QUANTIZATION = (
 
 _KERNELS = (
     SettingSpec(
-        "session.use_deterministic_compute",
+        DETERMINISTIC,
         FLAG,
         "Prefers kernels that give the same bits every time.",
         numerics="rounding",

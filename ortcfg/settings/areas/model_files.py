@@ -5,6 +5,7 @@ from ortcfg.settings.kinds import FLAG, PATH, TEXT, Choice, Integer, Size
 
 SAVED_MODEL = "session.optimized_model_filepath"
 SAVED_WEIGHTS = "session.optimized_model_external_initializers_file_name"
+SAVED_WEIGHTS_MIN_SIZE = "session.optimized_model_external_initializers_min_size_in_bytes"
 SAVE_PREPACKED = "session.save_external_prepacked_constant_initializers"
 WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 
@@ -80,10 +81,11 @@ _SAVING = (
         SAVED_WEIGHTS,
         PATH,
         "A file beside the saved model for its weights. Needed above 2 GB.",
+        beside_model=True,
         writes=True,
     ),
     SettingSpec(
-        "session.optimized_model_external_initializers_min_size_in_bytes",
+        SAVED_WEIGHTS_MIN_SIZE,
         Size(),
         "Smaller weights stay inside the saved model.",
     ),
@@ -106,6 +108,7 @@ _COMPILED = (
         "ep.context_model_external_initializers_file_name",
         PATH,
         "A file beside the compiled model for the weights that it still has.",
+        beside_model=True,
         since=21,
         writes=True,
     ),

@@ -6,6 +6,7 @@ from ortcfg.settings.kinds import AUTO, FLAG, PATH, TEXT, THREADS, Choice, Integ
 
 POOL_THREADS = "env.thread_pool.intra_op_num_threads"
 WORKERS = "env.workers"
+CACHE = "cache.enabled"
 
 _DECLARED = (
     SettingSpec(
@@ -71,7 +72,7 @@ _DECLARED = (
         alias="env.arena.arena_extend_strategy",
     ),
     SettingSpec(
-        "cache.enabled",
+        CACHE,
         FLAG,
         "Keeps the optimized graph on disk. Later loads map it, and share its weights.",
         default=False,

@@ -1,0 +1,35 @@
+"""The `onnxruntime` package. It holds a second copy of the runtime, which shares nothing with
+the one that `Session` loads."""
+
+import os
+import sys
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from ortcfg.errors import LibraryError
+from ortcfg.machine.installed import RuntimeBuild, libraries_in
+from ortcfg.plan.process import TELEMETRY_SWITCH, switch_telemetry_off
+
+
+def prepare_import(telemetry: bool = False) -> None:
+    """Telemetry starts with the import, and only a variable that is set by then stops it."""
+    if not telemetry and TELEMETRY_SWITCH not in os.environ:
+        switch_telemetry_off()
+
+
+def onnxruntime() -> Any:
+    if "onnxruntime" not in sys.modules:
+        prepare_import()
+    try:
+        return import_module("onnxruntime")
+    except ImportError as error:
+        raise LibraryError(f"The onnxruntime package cannot be imported: {error}") from error
+
+
+@cache
+def runtime_build() -> RuntimeBuild:
+    """It equals that of `Session` for the same wheel, so the two share the cache's entries."""
+    package = onnxruntime()
+    libraries = libraries_in(package.__path__[0])
+    return RuntimeBuild(package.__version__, libraries[0].stat().st_size if libraries else 0)

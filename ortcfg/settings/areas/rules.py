@@ -1,0 +1,40 @@
+"""The keys of a rule under `models:`. Beside these, a rule takes any setting."""
+
+from ortcfg.settings.declaration import SettingSpec
+from ortcfg.settings.kinds import TEXT, ListOf, Text
+
+RULES = "models"
+MATCH, PROFILE = "match", "profile"
+
+# These keys are relative to `models.NAME.`.
+SETTINGS = (
+    SettingSpec(
+        "match.path",
+        Text("a glob, as '*_det_*.onnx'", r"(?s).+"),
+        "The rule is for models at these paths. Without a /, the file's name is matched. "
+        "'match: GLOB' is short for this.",
+    ),
+    SettingSpec(
+        "match.sha256",
+        Text("4 to 64 hexadecimal digits", r"[0-9a-fA-F]{4,64}"),
+        "The rule is for the model whose SHA-256 starts so.",
+    ),
+    SettingSpec(
+        "match.opened_by",
+        Text("the dotted name of a module or package", r"\w+(\.\w+)*"),
+        "The rule is for models opened while this module or package is on the call stack.",
+    ),
+    SettingSpec(
+        PROFILE,
+        ListOf(TEXT),
+        "Profiles to apply to the matching models. The rule's own settings win over them.",
+    ),
+)
+
+
+def split_rule_key(key: str) -> tuple[str, str] | None:
+    """`models.vad.cache.enabled` as `vad` and `cache.enabled`, or None outside a rule."""
+    if not key.startswith(f"{RULES}."):
+        return None
+    name, _, rest = key.removeprefix(f"{RULES}.").partition(".")
+    return (name, rest) if name else None
