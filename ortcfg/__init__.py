@@ -22,6 +22,7 @@ from ortcfg.errors import (
 from ortcfg.profiles.loading import load_profile, register_profiles
 from ortcfg.profiles.options import SessionOptions
 from ortcfg.profiles.profile import Profile
+from ortcfg.support.forking import holding_off_forks as _holding_off_forks
 from ortcfg.version import __version__
 
 if _TYPE_CHECKING:
@@ -30,6 +31,9 @@ if _TYPE_CHECKING:
     from ortcfg.measure.results import BenchResult
     from ortcfg.measure.tune import TuneResult, tune
     from ortcfg.official.export import onnxruntime_kwargs, onnxruntime_options
+    from ortcfg.official.inference_session import InferenceSession
+    from ortcfg.plan.report import describe
+    from ortcfg.programs.patching import patch
     from ortcfg.session.opening import environment
     from ortcfg.session.session import Session
 
@@ -37,6 +41,7 @@ __all__ = [
     "ArgumentError",
     "BenchResult",
     "FileError",
+    "InferenceSession",
     "InputError",
     "LibraryError",
     "MeasurementError",
@@ -52,10 +57,12 @@ __all__ = [
     "__version__",
     "bench",
     "cpu_allocator_info",
+    "describe",
     "environment",
     "load_profile",
     "onnxruntime_kwargs",
     "onnxruntime_options",
+    "patch",
     "register_profiles",
     "registry",
     "tune",
@@ -64,13 +71,16 @@ __all__ = [
 # Imported at first use, so that `import ortcfg` loads neither NumPy nor a runtime.
 _LAZY = {
     "BenchResult": "measure.results",
+    "InferenceSession": "official.inference_session",
     "Session": "session.session",
     "TuneResult": "measure.tune",
     "bench": "measure.bench",
     "cpu_allocator_info": "core.allocator_info",
+    "describe": "plan.report",
     "environment": "session.opening",
     "onnxruntime_kwargs": "official.export",
     "onnxruntime_options": "official.export",
+    "patch": "programs.patching",
     "tune": "measure.tune",
 }
 
@@ -78,7 +88,8 @@ _LAZY = {
 def __getattr__(name: str) -> object:
     if name not in _LAZY:
         raise AttributeError(f"module 'ortcfg' has no attribute '{name}'")
-    globals()[name] = getattr(_import_module(f"ortcfg.{_LAZY[name]}"), name)
+    with _holding_off_forks():
+        globals()[name] = getattr(_import_module(f"ortcfg.{_LAZY[name]}"), name)
     return globals()[name]
 
 

@@ -18,6 +18,21 @@ APPLY = Verb(
 )
 
 _NAMED = (
+    Verb(
+        "run",
+        "Run any command, with a profile on every ONNX Runtime session of its Python processes.",
+        "run:run",
+        (
+            SettingSpec("strict", FLAG, "A key that cannot apply is an error, and not a warning."),
+            SettingSpec("verbose", FLAG, "Print a line on standard error for each session."),
+        ),
+        takes_program=True,
+        epilogue=(
+            "To see that it took effect, add verbose=true. Each session then prints its model,\n"
+            "profile, rules, settings and cache state. No line means that no session was reached.\n"
+            "  ortcfg run +profile=fast_start verbose=true -- python app.py"
+        ),
+    ),
     Verb("list", "List the profiles.", "reference:list_profiles", takes_settings=False),
     Verb(
         "explain",

@@ -1,0 +1,58 @@
+"""`run`: check a profile, and then become a command whose Python processes take it."""
+
+import os
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+
+from ortcfg.cli.outcome import Outcome
+from ortcfg.cli.request import Request
+from ortcfg.errors import ArgumentError
+from ortcfg.plan.guards.machine import missing_folders
+from ortcfg.profiles.imposed import Choice
+from ortcfg.profiles.resolver import Resolved
+from ortcfg.programs.launcher import environment_with
+from ortcfg.settings.values import raise_errors
+
+# The statuses with which a shell reports a command that it cannot find, or cannot run.
+_NOT_FOUND, _NOT_EXECUTABLE = 127, 126
+
+
+def run(request: Request) -> Outcome:
+    if not request.program:
+        raise ArgumentError("Give the command after --, as in: ortcfg run -- python app.py")
+    if "format" in request.arguments:
+        raise ArgumentError("run prints nothing of its own, so it takes no format=.")
+    profile = request.profile_for_sessions()
+    raise_errors(missing_folders(profile._settings))
+    choice = Choice(
+        Resolved(profile.name, profile._settings),
+        strict=request.arguments.get("strict", False),
+        verbose=request.arguments.get("verbose", False),
+    )
+    try:
+        status = _become(request.program, environment_with(choice, os.environ))
+    except OSError as error:
+        status = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
+        message = f"ortcfg: Cannot run '{request.program[0]}': {error.strerror}."
+        if request.program[0].endswith(".py"):
+            message += " For a script, write: -- python SCRIPT"
+        return Outcome({}, [], [message], status)
+    return Outcome({}, [], status=status)
+
+
+def _become(command: Sequence[str], environment: Mapping[str, str]) -> int:
+    """It returns only on Windows, where a process cannot become another and so waits for it."""
+    if sys.platform == "win32":
+        import subprocess
+
+        signal.signal(signal.SIGINT, lambda *_: None)  # The console tells the command itself.
+        return subprocess.call(command, env=environment)
+    # Python ignores these two, and a command would inherit that.
+    ignored = signal.SIGPIPE, signal.SIGXFSZ
+    before = [signal.signal(number, signal.SIG_DFL) for number in ignored]
+    try:
+        os.execvpe(command[0], list(command), environment)
+    finally:
+        for number, handler in zip(ignored, before, strict=True):
+            signal.signal(number, handler)

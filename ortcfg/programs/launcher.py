@@ -1,0 +1,73 @@
+"""The environment in which a command's Python processes take a profile."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ortcfg.errors import ArgumentError
+from ortcfg.plan.process import TELEMETRY_SWITCH
+from ortcfg.profiles.imposed import RUN_VARIABLE, Choice
+from ortcfg.profiles.rules import with_profiles_written_out
+from ortcfg.settings.catalogue import CATALOGUE
+from ortcfg.settings.kinds import PATH, ListOf
+from ortcfg.settings.providers import PROVIDER
+from ortcfg.settings.values import Settings
+
+STARTUP_FOLDER = str(Path(__file__).with_name("startup"))
+
+_LONGEST_VARIABLE = 120 * 1024  # Linux refuses to start a program with one of 128 KiB.
+
+
+def environment_with(choice: Choice, environ: Mapping[str, str]) -> dict[str, str]:
+    """A copy of `environ` that hands this choice down, in place of any outer run's."""
+    settings = _with_absolute_paths(with_profiles_written_out(choice.profile.settings))
+    text = choice._replace(profile=choice.profile._replace(settings=settings)).as_text()
+    if len(text) > _LONGEST_VARIABLE:
+        raise ArgumentError(
+            f"The profile takes {len(text)} bytes to hand down, and the limit is "
+            f"{_LONGEST_VARIABLE}. Remove some of its rules."
+        )
+    changed = environment_without_profile(environ)
+    changed[RUN_VARIABLE] = text
+    # An empty item in PYTHONPATH would mean the working directory.
+    changed["PYTHONPATH"] = os.pathsep.join(
+        filter(None, [STARTUP_FOLDER, changed.get("PYTHONPATH")])
+    )
+    if not settings.effective("env.telemetry"):
+        changed.setdefault(TELEMETRY_SWITCH, "1")
+    if cache := changed.get("ORTCFG_CACHE_DIR"):
+        changed["ORTCFG_CACHE_DIR"] = os.path.abspath(os.path.expanduser(cache))
+    return changed
+
+
+def environment_without_profile(environ: Mapping[str, str]) -> dict[str, str]:
+    """A copy of `environ` without what an outer `ortcfg run` has added to reach its processes."""
+    changed = {name: value for name, value in environ.items() if name != RUN_VARIABLE}
+    if RUN_VARIABLE in environ and "PYTHONPATH" in environ:
+        own = [item for item in changed.pop("PYTHONPATH").split(os.pathsep) if not _is_ours(item)]
+        if own:
+            changed["PYTHONPATH"] = os.pathsep.join(own)
+    return changed
+
+
+def _is_ours(folder: str) -> bool:
+    """The outer run may belong to another installation of ortcfg."""
+    return Path(folder).parts[-3:] == Path(STARTUP_FOLDER).parts[-3:]
+
+
+def _with_absolute_paths(settings: Settings) -> Settings:
+    """The program may change its working directory before it opens a model."""
+    changes: dict[str, Any] = {}
+    for key, value in settings.items():
+        spec = CATALOGUE[key]
+        if spec.kind is PATH and not spec.beside_model:
+            changes[key] = os.path.join(os.getcwd(), os.path.expanduser(value))
+        elif isinstance(spec.kind, ListOf) and spec.kind.item is PATH:
+            changes[key] = tuple(map(os.path.abspath, value))
+        elif isinstance(spec.kind, ListOf) and spec.kind.item is PROVIDER:
+            changes[key] = tuple(
+                provider._replace(library=provider.library and os.path.abspath(provider.library))
+                for provider in value
+            )
+    return settings.changed(changes)
