@@ -1,5 +1,6 @@
 """The public models that are measured. The integration tests use them too."""
 
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -14,6 +15,22 @@ def _download(repository: str, name: str) -> str:
 
 def minilm() -> str:
     return _download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+
+
+def minilm_folder(target: Path) -> str:
+    """MiniLM with its tokenizer, laid out as fastembed and optimum expect."""
+    target.mkdir(parents=True, exist_ok=True)
+    shutil.copy(minilm(), target / "model.onnx")
+    for name in ("config", "tokenizer", "tokenizer_config", "special_tokens_map"):
+        shutil.copy(_download("Xenova/all-MiniLM-L6-v2", f"{name}.json"), target)
+    return str(target)
+
+
+def files_for(program: str, scratch: Path) -> list[str]:
+    """The arguments of a program in `benchmarks.programs`."""
+    if program in ("embedding", "transformer"):
+        return [minilm_folder(scratch / "minilm")]
+    return [piper()] if program == "speech" else []
 
 
 def piper() -> str:

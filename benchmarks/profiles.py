@@ -3,19 +3,16 @@
 Names of benchmarks as arguments run only those.
 """
 
-import compileall
 import json
 import os
 import subprocess
 import sys
-import tempfile
+from pathlib import Path
 
-import ortcfg.conf
 import psutil
 
-import benchmarks
 from benchmarks import models
-from benchmarks.method import Figures, heading, interleaved, report
+from benchmarks.method import Figures, interleaved, report, run_chosen
 from benchmarks.work import OFFICIAL
 
 _SCRIPT = """
@@ -61,7 +58,7 @@ def whole_process(model: str, feed: str, rounds: int) -> list:
     return list(interleaved(run, list(openings), rounds).values())
 
 
-def fast_start() -> None:
+def fast_start(scratch: Path) -> None:
     for name, model, target in (("MiniLM", models.minilm(), 2.5), ("Piper", models.piper(), 7)):
         stock, ours = sides("creation", model, "fast_start", rounds=20)
         report(f"fast_start, warm creation, {name}: stock / it", "ms", stock, ours, target)
@@ -71,7 +68,7 @@ def fast_start() -> None:
     report("fast_start, whole process, sigmoid: it / stock", "ms", ours, stock, at_most=1.1)
 
 
-def many_workers() -> None:
+def many_workers(scratch: Path) -> None:
     model = models.minilm()
 
     def four(side: str) -> Figures:
@@ -90,21 +87,25 @@ def many_workers() -> None:
     report("many_workers, PSS of 4 processes: stock / it", "MiB", stock, ours, 5)
 
 
-def many_models() -> None:
+def many_models(scratch: Path) -> None:
     stock, ours = sides("driven", models.minilm(), "many_models", sessions=4)
     report("many_models, 4 sessions in turn: it / stock", "calls/s", ours, stock, 1.7)
     report("many_models, the median call: stock / it", "ms", stock, ours, 1.7)
+    stock, ours_paced = sides(
+        "driven", models.minilm(), "many_models", sessions=4, rate=10, rounds=6
+    )
+    report("many_models, 10 requests/s: stock / it", "CPU ms", stock, ours_paced)
     one = [sample("driven", "many_models", models.minilm(), seconds=0) for _ in ours]
     report("many_models, threads: 4 sessions / 1", "threads", ours, one, at_most=1)
 
 
-def paced() -> None:
+def paced(scratch: Path) -> None:
     stock, low_cpu, default = sides("driven", models.minilm(), "low_cpu", "default", rate=20)
     report("low_cpu, 20 requests/s: stock / it", "CPU ms", stock, low_cpu, 4)
     report("default, 20 requests/s: stock / it", "CPU ms", stock, default, 3)
 
 
-def back_to_back() -> None:
+def back_to_back(scratch: Path) -> None:
     names = "default", "latency", "low_cpu", "low_memory"
     stock, *others = sides("driven", models.minilm(), *names, rounds=30, seconds=0.7)
     for name, ours, limit in zip(
@@ -113,31 +114,16 @@ def back_to_back() -> None:
         report(f"{name}, back to back: it / stock", "ms", ours, stock, at_most=limit)
 
 
-def throughput() -> None:
+def throughput(scratch: Path) -> None:
     stock, ours = sides("driven", models.minilm(), "throughput", concurrency=4)
     report("throughput, 4 callers: it / stock", "calls/s", ours, stock, 1.05)
 
 
-def low_memory() -> None:
+def low_memory(scratch: Path) -> None:
     stock, ours = sides("large_then_small", models.minilm(), "low_memory", rounds=4)
     report("low_memory, after 16x256: stock / it", "kept MiB", stock, ours, 2)
     report("low_memory, during 16x256: it / stock", "peak MiB", ours, stock, at_most=1)
 
 
 if __name__ == "__main__":
-    heading()
-    # As pip does for the official package, and does not for an editable install.
-    for package in (ortcfg, ortcfg.conf, benchmarks):
-        compileall.compile_dir(package.__path__[0], quiet=1)
-    with tempfile.TemporaryDirectory() as os.environ["ORTCFG_CACHE_DIR"]:
-        for run in (
-            fast_start,
-            many_workers,
-            many_models,
-            paced,
-            back_to_back,
-            throughput,
-            low_memory,
-        ):
-            if run.__name__ in sys.argv or len(sys.argv) == 1:
-                run()
+    run_chosen(fast_start, many_workers, many_models, paced, back_to_back, throughput, low_memory)
