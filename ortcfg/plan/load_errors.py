@@ -85,7 +85,7 @@ def _about_files(model: Model, settings: Settings, message: str) -> Iterator[str
         if re.match(pattern, start, re.DOTALL):
             yield f"This {what}"
             return
-    if "Protobuf parsing failed" in message:
+    if "protobuf parsing failed" in message.lower():
         if model.is_ort_format():
             yield "It is a .ort model. Name it so, or set session.load_model_format=ORT."
         else:

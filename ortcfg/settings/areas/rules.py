@@ -38,3 +38,8 @@ def split_rule_key(key: str) -> tuple[str, str] | None:
         return None
     name, _, rest = key.removeprefix(f"{RULES}.").partition(".")
     return (name, rest) if name else None
+
+
+def spelt_in_full() -> list[SettingSpec]:
+    """A rule's own keys as the reference shows them."""
+    return [spec._replace(key=f"{RULES}.NAME.{spec.key}") for spec in SETTINGS]
