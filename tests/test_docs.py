@@ -80,5 +80,15 @@ def test_the_schema_takes_good_profiles_and_refuses_bad_ones():
         for value in samples.values(key):
             schema.validate({key: value})
             schema.validate(nested({key: value}))
-    for bad in ({"sesion": {}}, {"session": {"intra_op.allow_spinning": 7}}, {"env.workers": 0}):
+    rule = {"match": {"opened_by": "magika"}, "profile": ["low_cpu"], "cache": {"enabled": True}}
+    schema.validate(
+        {"models": {"a": rule, "b": {"match": "*.onnx"}}, "models.a.session.logid": "x"}
+    )
+    for bad in (
+        {"sesion": {}},
+        {"session": {"intra_op.allow_spinning": 7}},
+        {"env.workers": 0},
+        {"models": {"a": {"match": {"name": "x"}}}},
+        {"models.a": {"match": "x", "env.workers": 0}},
+    ):
         assert not schema.is_valid(bad)

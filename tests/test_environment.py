@@ -1,7 +1,7 @@
 import pytest
 
 import ortcfg
-from tests.processes import python
+from tests.processes import python, run, script
 
 
 def test_import_loads_neither_hydra_nor_a_runtime():
@@ -69,13 +69,11 @@ def test_log_levels(number, name):
 
 
 def test_the_log_level_and_id_reach_the_runtime(dense):
-    from tests.processes import run, script
-
     code = f"""
         ortcfg.environment({{"env": {{"log_level": sys.argv[1], "log_id": "tagged"}}}})
         ortcfg.Session({str(dense)!r})
     """
-    assert "[I:onnxruntime:" in run(*script(code), "info").stderr
+    assert "[I:onnxruntime:tagged," in run(*script(code), "info").stderr
     assert run(*script(code), "error").stderr == ""
 
 

@@ -64,6 +64,15 @@ def test_a_version_1_quota_inside_a_container(machine, quota, expected):
     assert cpu_quota(machine(files)) == expected
 
 
+def test_a_mount_point_with_a_space(machine):
+    files = {
+        "proc/self/cgroup": "0::/my pod/app",
+        "proc/self/mountinfo": r"30 1 0:26 /my\040pod /a\040b\134 rw - cgroup2 cgroup2 rw",
+        "a b\\/app/cpu.max": "150000 100000",
+    }
+    assert cpu_quota(machine(files)) == 1.5
+
+
 def test_the_variable_is_honoured_when_the_profile_is_applied(monkeypatch, cli):
     profile, options = ortcfg.load_profile("default"), ortcfg.SessionOptions()
     monkeypatch.setenv("ORT_INTRA_OP_NUM_THREADS", "5")

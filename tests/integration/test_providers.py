@@ -24,6 +24,7 @@ def software_gpu():
     "opening",
     [
         "ortcfg.Session(model, profile)",
+        "ortcfg.InferenceSession(model, profile=profile)",
         "__import__('onnxruntime').InferenceSession(model, **ortcfg.onnxruntime_kwargs(profile))",
     ],
 )
@@ -43,6 +44,20 @@ def test_minilm_runs_on_the_webgpu_plugin(software_gpu, opening):
         nodes = [event["args"] for event in trace if event["cat"] == "Node"]
         places = {{node["provider"] for node in nodes if node["op_name"] == "MatMul"}}
         assert places == {{"WebGpuExecutionProvider"}}
+        """,
+        env=software_gpu,
+    )
+
+
+def test_graph_capture_is_refused_by_session_and_by_bench(software_gpu, dense):
+    python(
+        f"""
+        capturing = {{"providers": [{{"webgpu": {{"enableGraphCapture": True}}}}]}}
+        assert "I/O binding" in failure(ortcfg.Session, {str(dense)!r}, capturing)
+        result = ortcfg.bench({str(dense)!r}, ["stock", capturing], rounds=1, duration=0.01)
+        assert "I/O binding" in result.profiles[1].failure
+        official = ortcfg.InferenceSession({str(dense)!r}, profile=capturing)
+        assert official.get_providers()[0] == "WebGpuExecutionProvider"
         """,
         env=software_gpu,
     )
@@ -73,13 +88,17 @@ def test_a_plugin_that_fails_is_an_error_unless_optional(dense, offered):
     )
 
 
+def upper_case():
+    ports = [[models.tensor(name, TensorProto.STRING, [None])] for name in "xy"]
+    upper = [models.node("StringUpper", ["x"], ["y"], domain="ai.onnx.contrib")]
+    return models.model(upper, *ports, domains=["ai.onnx.contrib"]).SerializeToString()
+
+
 @pytest.mark.parametrize("cached", [False, True])
 def test_custom_operators(cached):
     import onnxruntime
 
-    ports = [[models.tensor(name, TensorProto.STRING, [None])] for name in "xy"]
-    upper = [models.node("StringUpper", ["x"], ["y"], domain="ai.onnx.contrib")]
-    model = models.model(upper, *ports, domains=["ai.onnx.contrib"]).SerializeToString()
+    model = upper_case()
     with pytest.raises(ortcfg.OrtError, match="StringUpper"):
         ortcfg.Session(model)
     profile = {"custom_ops_libraries": [onnxruntime_extensions.get_library_path()]}
@@ -89,3 +108,21 @@ def test_custom_operators(cached):
         onnxruntime.InferenceSession(model, **ortcfg.onnxruntime_kwargs(profile)),
     ):
         assert session.run(None, {"x": np.array(["abc"])})[0].tolist() == ["ABC"]
+
+
+@pytest.mark.parametrize("made_under_the_patch", [True, False])
+def test_a_programs_own_custom_operators_stay(made_under_the_patch):
+    import onnxruntime
+
+    def make():
+        options = onnxruntime.SessionOptions()
+        options.register_custom_ops_library(onnxruntime_extensions.get_library_path())
+        return options
+
+    earlier = make()
+    with ortcfg.patch("fast_start"):
+        for _cold_then_warm in range(2):
+            options = make() if made_under_the_patch else earlier
+            session = onnxruntime.InferenceSession(upper_case(), options)
+            assert session.run(None, {"x": np.array(["abc"])})[0].tolist() == ["ABC"]
+    assert ortcfg.describe(session)["cache"] == ("hit" if made_under_the_patch else "skipped")
