@@ -11,12 +11,13 @@ from ortcfg.cli.main import main
 from tests import models
 
 _AMBIENT = """ORTCFG_CONFIG_DIR ORT_INTRA_OP_NUM_THREADS ORT_INTER_OP_NUM_THREADS WEB_CONCURRENCY
-ORT_LOAD_CONFIG_FROM_MODEL HYDRA_FULL_ERROR FORCE_COLOR""".split()
+ORTCFG_PROFILE ORT_LOAD_CONFIG_FROM_MODEL HYDRA_FULL_ERROR FORCE_COLOR""".split()
 
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path_factory, tmp_path, monkeypatch):
-    """Each test has an empty registry, cache and working directory."""
+    """Each test has an empty registry, cache and working directory, and its own measuring lock."""
+    monkeypatch.setenv("_ORTCFG_MEASURE_LOCK", str(tmp_path_factory.mktemp("lock") / "lock"))
     monkeypatch.setenv("ORTCFG_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
     for name in _AMBIENT:
         monkeypatch.delenv(name, raising=False)

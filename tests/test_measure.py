@@ -23,7 +23,7 @@ from tests import models
 from tests.models import FLOAT, X, node, tensor
 from tests.processes import command, environ
 
-# Measurements on a host take turns, so these run in one worker.
+# Each measurement keeps the CPUs busy, so these run one after another.
 pytestmark = pytest.mark.xdist_group("measuring")
 
 QUICK = {"rounds": 1, "duration": 0.01}

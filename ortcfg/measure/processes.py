@@ -20,6 +20,9 @@ from ortcfg.support.log import warn
 
 T = TypeVar("T")
 
+# Names another lock file. It is for our tests, which must not queue behind real measurements.
+_LOCK_VARIABLE = "_ORTCFG_MEASURE_LOCK"
+
 
 class WorkerTimeout(MeasurementError):
     pass
@@ -41,6 +44,8 @@ def host_lock() -> Iterator[None]:
 
 
 def _lock_file() -> Path:
+    if private := os.environ.get(_LOCK_VARIABLE):
+        return Path(private)
     if sys.platform == "win32":
         return Path(tempfile.gettempdir(), f"ortcfg-measure-{getpass.getuser()}.lock")
     # Not TMPDIR, nor /tmp where there is a choice: Slurm often gives each job its own.
