@@ -1,23 +1,27 @@
 import itertools
 import json
+import os
+import re
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
-from onnx import TensorProto
 
 import ortcfg
-from ortcfg.measure.difference import difference
-from ortcfg.measure.generate import run_generated
+from ortcfg.measure.difference import OutputComparer, difference
+from ortcfg.measure.lab import OutOfTime
 from ortcfg.measure.metrics import METRICS, Workload
+from ortcfg.measure.processes import process_tree
+from ortcfg.measure.sessions import checked_outputs
 from ortcfg.measure.workload import drive
 from tests import models
 from tests.models import FLOAT, X, node, tensor
@@ -33,37 +37,9 @@ def workers(parent):
     found = []
     for child in parent.children():
         with suppress(psutil.Error):
-            found += [child] * ("ortcfg.measure.worker" in child.cmdline())
+            if "ortcfg.measure.worker" in child.cmdline():
+                found.append(child)
     return found
-
-
-def test_generated_inputs_suit_a_text_model():
-    names = ["input_ids", "attention_mask", "token_type_ids", "position_ids"]
-    inputs = [tensor(name, TensorProto.INT64, ["batch", "sequence"]) for name in names]
-    inputs.append(tensor("lengths", TensorProto.INT64, ["batch"]))
-    lookup = [node("Gather", ["table", "input_ids"], ["y"])]
-    model = models.model(
-        lookup, inputs, [tensor("y", FLOAT, None)], {"table": np.ones((5, 2), "f")}
-    )
-    made = run_generated(ortcfg.Session(model.SerializeToString()), {"sequence": 3}, seed=0)
-    assert made.feed.pop("input_ids").max() < 5
-    assert [value.tolist() for value in made.feed.values()] == [
-        [[1] * 3],
-        [[0] * 3],
-        [[0, 1, 2]],
-        [3],
-    ]
-    assert made.assumed == {"batch": 1}
-
-
-@pytest.mark.parametrize(
-    "shape, expected",
-    [(["N", "C", "H", "W"], (1, 3, 224, 224)), (["N", "H", "W", 3], (1, 224, 224, 3))],
-)
-def test_generated_images(shape, expected):
-    assert (
-        run_generated(ortcfg.Session(models.unary(shape=shape)), {}, 0).feed["x"].shape == expected
-    )
 
 
 def test_a_budget_too_short_for_one_sample_is_no_answer(dense):
@@ -128,6 +104,7 @@ def test_bench_from_the_command_line(cli, dense, profiles):
     ]
     page = Path("r.html").read_text()
     assert page.count("<svg") == 3
+    assert page.index("Against low_cpu, &lt;b&gt;$x has") < page.index("<table")
     assert not any(text in page for text in ("<b>", "<script", " src=", "<link"))
 
 
@@ -187,7 +164,10 @@ def test_ctrl_c_keeps_what_was_measured_and_leaves_no_worker(dense):
     assert result.interrupted and all(profile.samples for profile in result.profiles)
 
 
-def test_tune_writes_a_profile_that_loads_and_checks(cli, tmp_path):
+def test_tune_writes_a_profile_that_loads_and_checks(cli, tmp_path, monkeypatch):
+    # Memory hardly varies between samples, so a few rounds are enough.
+    monkeypatch.setattr("ortcfg.measure.search._SCREENING_ROUNDS", 1)
+    monkeypatch.setattr("ortcfg.measure.search._CONFIRMING_ROUNDS", 4)
     model = models.save(models.dense(), tmp_path / "m.onnx")
     ran = cli(
         *f"tune model={model} +profile=low_cpu objective=retained_memory budget=600".split(),
@@ -206,8 +186,11 @@ def test_tune_writes_a_profile_that_loads_and_checks(cli, tmp_path):
 
 def test_keeping_the_baseline_is_an_answer(dense):
     space = {"session": {"logid": ["a"]}}
-    result = ortcfg.tune(dense, "low_cpu", objective="memory", space=space, only=["session.logid"])
-    assert not result.improved and result.summary.startswith("Keep the baseline")
+    result = ortcfg.tune(
+        dense, "low_cpu", objective="memory", budget=600, space=space, only=["session.logid"]
+    )
+    assert result.decided and not result.improved
+    assert result.summary.startswith("Keep the baseline")
     assert result.profile == ortcfg.load_profile("low_cpu")
     assert [trial.name for trial in result.trials.profiles] == ["low_cpu", "session.logid=a"]
 
@@ -237,8 +220,182 @@ def test_measurements_on_one_host_take_turns(dense):
     assert [len(list(samples)) for _, samples in itertools.groupby(order)] == [4, 4]
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"format_version": 1}', '{"format_version": 99}'])
-def test_what_is_no_result_is_an_error(text):
-    Path("r.json").write_text(text)
-    with pytest.raises(ortcfg.FileError, match="r.json"):
-        ortcfg.BenchResult.load("r.json")
+def test_whole_passes_call_everything_equally_often():
+    for workload in (Workload(), Workload(rate=1000)):
+        called = []
+        drive([partial(called.append, n) for n in range(7)], workload, 0.01, whole_passes=True)
+        assert len({called.count(n) for n in range(7)}) == 1
+
+
+def test_a_sample_takes_only_the_inputs_that_fit_in_its_duration(dense):
+    feeds = [{"x": X + n} for n in range(300)]
+    paced = {"workload": {"rate": 20}, "duration": 0.25, "rounds": 2}
+    result = ortcfg.bench(dense, ["low_cpu"], inputs=feeds, **paced)
+    assert all(len(sample.latencies) <= 6 for sample in result.profiles[0].samples)
+    assert re.match(r"Each round used [123] of the 300 inputs, and [246] were", result.notes[0])
+    assert result.profiles[0].output_difference == 0
+
+
+def test_outputs_are_compared_whichever_profile_runs_first():
+    one, two = [np.ones(1)], [np.full(1, 2.0)]
+    outputs = OutputComparer("stock", {0: one}, 1e-4)
+    outputs.add("other", {0: one, 1: two})
+    assert outputs.differences == {"other": 0}
+    outputs.add("stock", {0: one, 1: one})
+    assert outputs.differences == {"other": 1, "stock": 0}
+
+
+def test_an_unset_output_is_a_failure(dense):
+    class Capturing(ortcfg.Session):
+        def run(self, *arguments):
+            return [None]
+
+    with pytest.raises(ortcfg.MeasurementError, match="output 'y' unset"):
+        checked_outputs([Capturing(dense)], [{"x": X}])
+
+
+@pytest.mark.parametrize("changed", ["m.onnx", "weights"])
+def test_samples_of_a_replaced_model_are_not_pooled(tmp_path, changed):
+    models.save(models.dense(seed=1), tmp_path / "new" / "m.onnx", "weights")
+    model = models.save(models.dense(), tmp_path / "m.onnx", "weights")
+    names = []
+
+    def progress(share, name):
+        names.append(name)
+        if len(names) == 2:
+            os.replace(tmp_path / "new" / changed, tmp_path / changed)
+
+    [profile] = ortcfg.bench(model, ["stock"], rounds=3, duration=0.01, progress=progress).profiles
+    assert len(profile.samples) == 1
+    assert f"{changed}' changed during the measurement" in profile.failure
+
+
+def test_tune_refuses_a_model_that_was_replaced(dense):
+    with pytest.raises(ortcfg.MeasurementError, match="changed during"):
+        ortcfg.tune(dense, progress=lambda *_: models.save(models.dense(seed=1), dense))
+
+
+def before_each_sample(monkeypatch, action):
+    monkeypatch.setattr("ortcfg.cli.measure.progress_bar", lambda: nullcontext(action))
+
+
+def test_results_survive_an_output_that_cannot_be_written(cli, dense, monkeypatch):
+    before_each_sample(monkeypatch, lambda *_: Path("r.json").write_text("theirs"))
+    ran = cli(*f"bench model={dense} profiles=[stock] rounds=1 duration=0.01 output=r.json".split())
+    assert ran.status == 1 and "p50" in ran.out
+    assert Path("r.json").read_text() == "theirs"
+    [spare] = Path().glob("r-*.json")
+    assert spare.name in ran.err and ortcfg.BenchResult.load(spare).profiles[0].samples
+
+
+def test_an_undecided_search_writes_no_profile(cli, dense, monkeypatch):
+    def spend_the_budget(share, name):
+        if name != "stock":
+            raise OutOfTime
+
+    before_each_sample(monkeypatch, spend_the_budget)
+    ran = cli(*f"tune model={dense} output=p.yaml samples=r.json format=json".split())
+    assert (ran.status, ran.json["improved"], ran.json["decided"]) == (1, False, False)
+    suggested = re.fullmatch(r"Undecided: .* untried\. budget=(\d+) should .*", ran.json["summary"])
+    assert int(suggested[1]) > 60
+    assert not Path("p.yaml").exists() and Path("r.json").exists()
+
+
+def test_a_finished_search_with_no_gain_writes_the_baseline(cli, dense):
+    ran = cli(*f"tune model={dense} +profile=low_cpu only=[] output=conf/profile/p.yaml".split())
+    assert ran.status == 0 and ran.out.startswith("Keep the baseline")
+    assert ortcfg.load_profile("p", config_dir="conf") == ortcfg.load_profile("low_cpu")
+
+
+def test_several_processes_add_up_and_share_cached_weights(tmp_path):
+    model = models.save(models.dense(width=2500), tmp_path / "m.onnx")  # 24 MiB of weights
+    shared = {"session.intra_op_num_threads": 1, "cache.enabled": True, "env.workers": 4}
+    result = ortcfg.bench(model, ["low_cpu", shared], workload={"processes": 3}, **QUICK)
+    plain, cached = (profile.metrics for profile in result.profiles)
+    assert plain["threads"] == 3
+    assert plain["retained_memory"] < plain["pss"] < 3 * plain["retained_memory"]
+    assert cached["pss"] < plain["pss"] - 24
+    assert "Add env.workers=3" in result.notes[-1]
+
+
+def test_one_process_that_dies_ends_the_others(dense):
+    def strike():
+        while len(found := workers(psutil.Process())) < 2:
+            time.sleep(0.002)
+        found[-1].send_signal(signal.SIGABRT)
+
+    def progress(share, name):
+        threading.Thread(target=strike).start()
+
+    result = ortcfg.bench(dense, ["stock"], workload={"processes": 2}, progress=progress, **QUICK)
+    assert "crashed with SIGABRT" in result.profiles[0].failure
+    assert workers(psutil.Process()) == []
+
+
+def test_several_models_serve_each_request(cli, dense):
+    Path("b.onnx").write_bytes(models.unary(shape=["n", "width"]))
+    np.savez("a.npz", x=X)
+    words = f"bench model=[{dense},b.onnx] profiles=[stock] rounds=1 duration=0.01".split()
+    ran = cli(
+        *words, "inputs=[a.npz,null]", "shapes.n=5", "session.intra_op_num_threads=3", "format=json"
+    )
+    assert ran.json["shapes"] == {"batch": 2, "n": 5, "width": 32}
+    assert ran.json["profiles"][0]["metrics"]["threads"] == 1 + 2 * 2
+    assert "inputs is a list of 2" in cli(*words, "inputs=a.npz").err
+    assert "also uses" in cli(*words, "output=b.onnx", "overwrite=true").err
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def wait_until(condition):
+    for _ in range(3000):
+        if condition():
+            return
+        time.sleep(0.02)
+    pytest.fail("It did not happen within a minute.")
+
+
+def test_an_exception_ends_a_whole_process_tree():
+    command = ["sh", "-c", "sleep 600 & echo $!; wait"]
+    with pytest.raises(SystemExit), process_tree(command, stdout=subprocess.PIPE) as shell:
+        grandchild = psutil.Process(int(shell.stdout.readline()))
+        raise SystemExit
+    wait_until(lambda: has_ended(grandchild))
+
+
+def test_an_exception_during_a_sample_leaves_no_worker_or_folder(dense, tmp_path, monkeypatch):
+    def leave(*arguments):
+        raise SystemExit
+
+    def strike():
+        wait_until(lambda: len(workers(psutil.Process())) == 2)
+        signal.raise_signal(signal.SIGUSR1)
+
+    monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=tmp_path))
+    previous = signal.signal(signal.SIGUSR1, leave)
+    try:
+        threading.Thread(target=strike).start()
+        with pytest.raises(SystemExit):
+            ortcfg.bench(dense, workload={"processes": 2}, duration=60)
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    wait_until(lambda: workers(psutil.Process()) == [])
+    assert os.listdir(tempfile.tempdir) == []
+
+
+def test_workers_clean_up_after_a_parent_that_was_killed(dense, tmp_path):
+    scratch = Path(tempfile.mkdtemp(dir=tmp_path))
+    bench = [sys.executable, "-m", "ortcfg", "bench", f"model={dense}", "duration=60"]
+    with psutil.Popen(bench, env=environ({"TMPDIR": scratch})) as parent:
+        try:
+            wait_until(lambda: list(scratch.glob("*/warm-0")))
+            [worker] = workers(parent)
+        finally:
+            parent.kill()
+    wait_until(lambda: has_ended(worker))
+    assert list(scratch.iterdir()) == []

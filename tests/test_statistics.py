@@ -5,7 +5,6 @@ import random
 
 import pytest
 
-from ortcfg.measure.bench import run_rounds
 from ortcfg.measure.lab import Candidate, Lab, OutOfTime
 from ortcfg.measure.metrics import METRICS, Sample
 from ortcfg.measure.search import Goal, Search
@@ -22,12 +21,13 @@ RUNS = 400
 class Machine:
     def __init__(self, seed, effects=lambda settings, metric: 1, noise=0.05, seconds=0.9):
         self.random, self.effects, self.noise = random.Random(seed), effects, noise
-        self.seconds = seconds
+        self.seconds, self.samples_cut_short = seconds, 0
         self.now, self.drift, self.differences = 0.0, 0.0, {}
 
     def sample(self, candidate, round_, seconds_left):
         self.now += min(self.seconds, seconds_left)
         if seconds_left < self.seconds:
+            self.samples_cut_short += 1
             raise OutOfTime
         self.drift += self.random.gauss(0.1, 0.6) * self.noise
         stall = (self.random.paretovariate(1.5) - 1) * self.noise
@@ -40,7 +40,7 @@ class Machine:
 
     def verdict(self):
         lab, other = self.lab(), Candidate("other", Settings().changed(CACHE))
-        run_rounds(lab, [STOCK, other], 10)
+        lab.run_rounds([STOCK, other], 10)
         return estimate(
             log_ratios(lab.samples["other"], lab.samples["stock"], "p50"), "p50"
         ).verdict
@@ -126,8 +126,43 @@ def test_outputs_outside_the_tolerance_rule_out_the_best():
     assert machine.search().change == CACHE
 
 
-@pytest.mark.parametrize("budget", [1, 5, 20, 60])
+@pytest.mark.parametrize("budget", [1, 5, 12, 20, 35, 60])
 def test_the_budget_is_kept(budget):
-    machine = Machine(0, gains(enabled=0.5))
-    machine.search(budget=budget)
-    assert machine.now <= budget
+    """By planning: no sample is begun that the deadline would have to cut short."""
+    for seed in range(20):
+        machine = Machine(seed, gains(enabled=0.5))
+        machine.search(budget=budget)
+        machine.lab(machine.now + budget).run_rounds([STOCK], 1000)
+        assert machine.samples_cut_short == 0
+
+
+@pytest.mark.parametrize("budget", [10, 15, 20, 30])
+def test_a_short_budget_keeps_time_to_confirm_a_large_gain(budget):
+    effects = gains(intra_op_num_threads=1 / 24)
+    searches = [Machine(seed, effects).search(budget=budget) for seed in range(100)]
+    assert sum(search.improved and search.decided for search in searches) >= 95
+
+
+@pytest.mark.parametrize("budget", [1, 2, 4, 6])
+def test_running_out_of_time_is_undecided_and_the_suggested_time_decides(budget):
+    effects = gains(intra_op_num_threads=1 / 24)
+    short = Machine(0, effects).search(budget=budget)
+    assert (short.improved, short.decided) == (False, False)
+    assert Machine(0, effects).search(budget=short.seconds_needed()).improved
+
+
+def test_the_baseline_is_kept_only_after_every_change_was_tried():
+    for seed in range(200):
+        search = Machine(seed).search(budget=1 + seed % 40)
+        assert search.improved or not (search.decided and search.untried)
+
+
+def test_a_search_with_nothing_to_gain_is_decided_in_the_suggested_time():
+    budget = Machine(0).search(budget=3).seconds_needed()
+    assert sum(Machine(seed).search(budget=budget).decided for seed in range(100)) >= 95
+
+
+def test_time_left_by_a_lucky_change_goes_to_those_not_yet_tried():
+    changes = [{"session.dynamic_block_base": n} for n in range(1, 36)] + [CACHE]
+    searches = [Machine(seed, gains(enabled=0.2)).search(changes=changes) for seed in range(100)]
+    assert sum(search.improved and search.change == CACHE for search in searches) >= 40

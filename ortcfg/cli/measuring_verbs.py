@@ -3,12 +3,12 @@
 from typing import Any
 
 from ortcfg.cli.verb import INPUTS, MODEL, OVERWRITE, Verb, output_file
-from ortcfg.measure.arguments import BENCH, TUNE
+from ortcfg.measure.arguments import BENCH, TRACE, TUNE
 from ortcfg.settings.declaration import SettingSpec
-from ortcfg.settings.kinds import TEXT, Kind, ListOf
+from ortcfg.settings.kinds import PATH, TEXT, Kind, ListOf
 
 
-class _Unread(Kind):
+class _CheckedLater(Kind):
     """A value that only the setting it is meant for can check."""
 
     expected = "a list of values"
@@ -17,10 +17,37 @@ class _Unread(Kind):
         return value
 
 
+class _PathForEachModel(Kind):
+    """One path, or a list with a path for each of several models."""
+
+    expected = "a path, or a list of paths"
+
+    def __init__(self, may_be_null: bool) -> None:
+        self._may_be_null = may_be_null
+
+    def parse(self, value: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            return PATH.parse(value)
+        if not value:
+            raise self.invalid("Name at least one file.")
+        paths = [None if item is None and self._may_be_null else PATH.parse(item) for item in value]
+        return paths[0] if len(paths) == 1 else tuple(paths)
+
+
+_REPORT = output_file("report", "An HTML page with plots. Needs the report extra.")
+
 _MEASURING = (
-    MODEL,
-    INPUTS,
-    output_file("report", "An HTML page with plots. Needs the report extra."),
+    SettingSpec(
+        "model",
+        _PathForEachModel(may_be_null=False),
+        "An .onnx or .ort file, or several as [a,b], which each request runs in order.",
+    ),
+    SettingSpec(
+        "inputs",
+        _PathForEachModel(may_be_null=True),
+        "An .npz file or a folder of them, or [a,b] for several models. Unset, they are generated.",
+    ),
+    _REPORT,
     OVERWRITE,
 )
 
@@ -46,8 +73,16 @@ MEASURING_VERBS = (
             ),
             output_file("samples", "A JSON file for the raw samples, beside a profile."),
             *_MEASURING,
-            SettingSpec("space.*", _Unread(), "The values to try for a key."),
+            SettingSpec("space.*", _CheckedLater(), "The values to try for a key."),
             *TUNE,
         ),
+        epilogue="If the budget ends before there is an answer, tune writes no profile, names a "
+        "budget that would do, and exits with 1.",
+    ),
+    Verb(
+        "trace",
+        "Say where a model's time goes: by operator type, node and provider.",
+        "measure:trace",
+        (MODEL, INPUTS, _REPORT, OVERWRITE, *TRACE),
     ),
 )

@@ -1,4 +1,4 @@
-"""What a verb returns: plain data, which a sweep's job can send home."""
+"""What a verb returns: plain data, which a sweep's job can pickle for the process that prints."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,11 +9,15 @@ Cell = str | tuple[str, str | None]  # a text, or a text and its tone, such as "
 
 
 class Table(NamedTuple):
+    """Rows of cells, with or without a title for each column."""
+
     heading: Sequence[str] | None
     rows: Sequence[Sequence[Cell]]
 
 
 class Outcome(NamedTuple):
+    """All that a verb has to say, and its exit status."""
+
     data: dict[str, Any]  # for format=json
     view: Sequence[Cell | Table]  # for people
     messages: Sequence[str] = ()  # for standard error, in either format

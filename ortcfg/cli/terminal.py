@@ -1,8 +1,8 @@
-"""Printing. Users' text is always text here, and never markup."""
+"""Printing. Users' text is printed as it is, and never read as rich's markup."""
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import rich.progress
@@ -11,13 +11,18 @@ from rich.console import Console
 from rich.text import Text
 
 from ortcfg.cli.outcome import Cell, Outcome, Table
-from ortcfg.measure.lab import Progress
 
 _STYLES = {"better": "bold green", "worse": "bold red", "quiet": "dim", "strong": "bold"}
-_PIPE_WIDTH = 10_000  # so that nothing is folded for grep
+_PIPE_WIDTH = 10_000  # In a pipe no line is wrapped, so that grep sees each row whole.
 
 
 def show(outcome: Outcome, as_json: bool) -> None:
+    """Print what a verb returned.
+
+    Args:
+        outcome: Its data, its view for people, and its messages for standard error.
+        as_json: Whether to print the data in place of the view.
+    """
     if as_json:
         print(json.dumps(outcome.data, indent=2))
     else:
@@ -36,10 +41,12 @@ def show(outcome: Outcome, as_json: bool) -> None:
 
 def _print_table(console: Console, table: Table) -> None:
     drawn = rich.table.Table(box=None, pad_edge=False, show_header=bool(table.heading))
-    for title in table.heading or [""] * max(map(len, table.rows), default=0):
+    columns = max(map(len, table.rows), default=0)
+    for title in table.heading or [""] * columns:
         drawn.add_column(Text(title), overflow="fold")
     for row in table.rows:
         drawn.add_row(*map(_text, row))
+    # rich pads every line to the table's width, so the lines are captured and trimmed.
     with console.capture() as captured:
         console.print(drawn)
     for line in captured.get().splitlines():
@@ -52,8 +59,11 @@ def _text(cell: Cell) -> Text:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """Drawn only between samples, so that drawing takes no CPU from one."""
+def progress_bar() -> Iterator[Callable[[float, str], None]]:
+    """A function that shows the share done and a name, on a terminal's standard error.
+
+    The bar is redrawn only when that is called, so it takes no CPU during a sample.
+    """
     console = Console(stderr=True)
     columns = (
         rich.progress.BarColumn(),

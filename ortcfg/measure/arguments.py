@@ -1,6 +1,6 @@
-"""The arguments of `bench` and `tune`, checked alike in the library and on the command line."""
+"""The arguments of the verbs that measure, for the library and the command line alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ortcfg.errors import ArgumentError, Source
@@ -21,6 +21,7 @@ _MEASURING = (
     SettingSpec("workload.concurrency", Integer(1, 1024), "Callers at the same time."),
     SettingSpec("workload.rate", Number(0.01), "Requests a second. Unset, they come back to back."),
     SettingSpec("workload.sessions", Integer(1, 1024), "Sessions of the model, called in turn."),
+    SettingSpec("workload.processes", Integer(1, 256), "Processes that serve at the same time."),
     SettingSpec("budget", Number(1), "The most seconds to take."),
     SettingSpec("duration", Number(0.01, 3600), "Seconds of requests in each sample."),
     SettingSpec("timeout", Number(0.1), "Seconds after which a sample counts as hung."),
@@ -29,32 +30,50 @@ _MEASURING = (
 
 BENCH = (*_MEASURING, SettingSpec("rounds", Integer(1, 10_000), "Samples of each profile: 10."))
 
+TRACE = (
+    *GENERATING,
+    SettingSpec("duration", Number(0.01, 60), "The most seconds of calls to trace: 1."),
+    SettingSpec("timeout", Number(0.1), "Seconds after which the model counts as hung."),
+)
+
+
+def _limit_on(name: str) -> SettingSpec:
+    metric = METRICS[name]
+    bound = "lowest" if metric.higher_is_better else "highest"
+    unit = f", in {metric.unit}" if metric.unit else ""
+    return SettingSpec(f"limits.{name}", Number(), f"The {bound} {metric.label} to accept{unit}.")
+
+
 TUNE = (
     *_MEASURING,
     SettingSpec("objective", Choice(*OBJECTIVES), "What to improve. Unset, it is latency."),
-    *(
-        SettingSpec(
-            f"limits.{name}",
-            Number(),
-            f"The {'least' if metric.higher_is_better else 'most'} {metric.label} to accept"
-            + (f" ({metric.unit})." if metric.unit else "."),
-        )
-        for name, metric in METRICS.items()
-    ),
+    *map(_limit_on, METRICS),
     SettingSpec("only", ListOf(TEXT), "Try only these keys."),
     SettingSpec("lossy", FLAG, "Also try settings that change the numbers."),
     SettingSpec("fix_shapes", FLAG, "Also try fixing the dimensions at the measured sizes."),
 )
 
 
-def checked(declared: Iterable[SettingSpec], caller: str, needed: str, **given: Any) -> Settings:
-    """`needed` names the arguments for which None means nothing."""
-    for name in needed.split():
-        if given[name] is None:
+def check_arguments(
+    declared: Iterable[SettingSpec],
+    caller: str,
+    required: Mapping[str, Any],
+    optional: Mapping[str, Any],
+) -> Settings:
+    """A function's arguments in canonical form, under flat keys such as `workload.rate`.
+
+    Args:
+        declared: The arguments that there are.
+        caller: The function's name, for messages.
+        required: The values that cannot be None.
+        optional: The values for which None means unset.
+    """
+    for name, value in required.items():
+        if value is None:
             raise ArgumentError(f"{caller}: {name} cannot be None. Leave it out for its default.")
     catalogue = Catalogue(declared)
-    entries = layer(flatten("", given, Source(caller), catalogue), catalogue)
-    good, problems = check_entries(entries.values(), catalogue)
+    entries = flatten("", {**required, **optional}, Source(caller), catalogue)
+    valid, problems = check_entries(layer(entries, catalogue).values(), catalogue)
     if problems:
         raise ArgumentError("\n".join(map(str, problems)))
-    return Settings(good)
+    return Settings(valid)

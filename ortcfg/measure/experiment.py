@@ -1,125 +1,130 @@
-"""One model, its inputs and a workload: what `bench` and `tune` both sample."""
+"""The sampler for models that are named directly, with their inputs and a workload."""
 
-import math
 import time
 from collections.abc import Sequence
-from typing import Any
 
 from ortcfg.core.library import runtime
-from ortcfg.errors import ArgumentError, MeasurementError
+from ortcfg.errors import MeasurementError
 from ortcfg.machine.cpus import this_cpu
-from ortcfg.measure.arrays import InputsLike, read_feeds
-from ortcfg.measure.difference import difference
+from ortcfg.measure.difference import OutputComparer
 from ortcfg.measure.lab import Candidate, Lab, OutOfTime
-from ortcfg.measure.metrics import Sample, Workload
-from ortcfg.measure.processes import WorkerTimeout, in_fresh_process
-from ortcfg.measure.results import BenchResult, ProfileResult
-from ortcfg.measure.tasks import Measure, Probe
+from ortcfg.measure.metrics import Sample
+from ortcfg.measure.model_files import FileWatch
+from ortcfg.measure.probe import InputsOfModels, plan_probe
+from ortcfg.measure.processes import (
+    LONGEST_WAIT,
+    WorkerTimeout,
+    in_fresh_process,
+    in_fresh_processes,
+)
+from ortcfg.measure.results import MODEL_SEPARATOR, BenchResult
+from ortcfg.measure.sampling import FillCache, Measure, Measured, to_sample
 from ortcfg.model.source import Model
 from ortcfg.settings.conflicts import provider_names
 from ortcfg.settings.values import Settings
 
-_LONGEST_WAIT = 600  # seconds; enough for TensorRT to build an engine
-
-
-def deadline_of(budget: float | None) -> float:
-    """A little is kept back for starting up and for writing the results."""
-    return math.inf if budget is None else time.monotonic() + budget * 0.97
+_SHORTEST_WAIT = 10  # seconds
+_SLOWDOWN_ALLOWED = 20  # against the baseline, before a profile counts as hung
 
 
 class Experiment:
     def __init__(
         self,
-        model: Model,
+        models: Sequence[Model],
         candidates: Sequence[Candidate],
-        inputs: InputsLike | None,
+        inputs: InputsOfModels,
         arguments: Settings,
         deadline: float,
     ) -> None:
-        """Probe the model with the first candidate, which is the baseline."""
-        self.model, self.arguments, self.baseline = model, arguments, candidates[0]
-        self.workload = Workload(**arguments.under("workload"))
-        self.differences: dict[str, float] = {}
-        self.outputs_repeat = True
-        self._checked: set[str] = set()
-        shapes = arguments.under("shapes")
-        if inputs is not None and shapes:
-            raise ArgumentError("shapes sizes generated inputs, so it cannot go with inputs.")
-        known = model.dimension_names() or set()
-        for candidate in candidates:
-            fixed = candidate.settings.under("free_dimensions")
-            shapes = {name: size for name, size in fixed.items() if name in known} | shapes
-        unfixed = dict.fromkeys(self.baseline.settings.keys_under("free_dimensions"))
-        feeds = None if inputs is None else read_feeds(inputs)
-        probe = Probe(
-            model, self.baseline.settings.changed(unfixed), feeds, shapes, arguments["seed"]
-        )
+        """Run the models once with the baseline, to find inputs that work.
+
+        Args:
+            models: The models that each request runs, in order.
+            candidates: The profiles that are known so far, the baseline first.
+            inputs: The user's inputs, or None to generate them.
+            arguments: The checked arguments of `bench` or `tune`.
+            deadline: When the budget ends, on the monotonic clock.
+        """
+        self.models, self._arguments = models, arguments
+        baseline, profiles = candidates[0], [candidate.settings for candidate in candidates]
+        self.files = FileWatch(models, profiles)
+        self._hashes = [model.sha256() for model in models]
+        probe = plan_probe(models, profiles, inputs, arguments)
+        self._workload = probe.workload
         started = time.monotonic()
-        patience = min(arguments.get("timeout", _LONGEST_WAIT), deadline - started)
+        timeout = min(arguments.get("timeout", LONGEST_WAIT), deadline - started)
         try:
-            self.probed = in_fresh_process(probe, patience)
+            self.probed = in_fresh_process(probe, timeout)
         except MeasurementError as error:
-            late = time.monotonic() >= deadline
-            reason = "did not run once within the budget" if late else error
-            raise MeasurementError(f"The baseline '{self.baseline.name}' {reason}.") from None
+            is_late = time.monotonic() >= deadline
+            reason = "did not run once within the budget. Raise budget=" if is_late else error
+            raise MeasurementError(f"The baseline '{baseline.name}' {reason}.") from None
         self._probe_seconds = time.monotonic() - started
+        self._outputs = OutputComparer(baseline.name, self.probed.outputs, arguments["tolerance"])
+        self.differences = self._outputs.differences
+        self._cached: set[str] = set()
 
     def sample(self, candidate: Candidate, round_: int, seconds_left: float) -> Sample:
-        ends = time.monotonic() + seconds_left
-        is_new = candidate.name not in self._checked
-        feeds, duration = self.probed.feeds, self.arguments["duration"]
+        """Measure a candidate in fresh processes. See `Sampler`."""
+        deadline = time.monotonic() + seconds_left
+        self.files.require_unchanged()
         try:
-            if is_new and candidate.settings.get("cache.enabled"):  # measure it warm
-                warm_up = Probe(self.model, candidate.settings, feeds[:1], {}, 0)
-                in_fresh_process(warm_up, min(self._patience(candidate), seconds_left))
-            task = Measure(self.model, candidate.settings, feeds, self.workload, duration, is_new)
-            measured = in_fresh_process(
-                task, min(self._patience(candidate), ends - time.monotonic())
-            )
+            processes = self._measure(candidate, round_, deadline)
         except WorkerTimeout:
-            if time.monotonic() >= ends:
+            if time.monotonic() >= deadline:
                 raise OutOfTime from None
             raise
-        if is_new:
-            self._checked.add(candidate.name)
-            self._compare_outputs(candidate, measured.outputs)
-        return Sample(round_, measured.metrics, measured.latencies)
+        self.files.require_unchanged()
+        self._outputs.add(candidate.name, processes[0].outputs)
+        return to_sample(round_, processes)
 
-    def _patience(self, candidate: Candidate) -> float:
+    def _measure(self, candidate: Candidate, round_: int, deadline: float) -> list[Measured]:
+        def timeout() -> float:
+            return min(self._hung_after(candidate), deadline - time.monotonic())
+
+        name, settings = candidate
+        if settings.get("cache.enabled") and name not in self._cached:
+            in_fresh_process(FillCache(self.models, settings), timeout())
+            self._cached.add(name)
+        requests = {n: self.probed.requests[n] for n in self.probed.positions_for(round_)}
+        unchecked = [n for n in requests if not self._outputs.has(name, n)]
+        duration = self._arguments["duration"]
+        task = Measure(self.models, settings, requests, self._workload, duration, unchecked)
+        return in_fresh_processes(task, timeout(), self._workload.processes)
+
+    def _hung_after(self, candidate: Candidate) -> float:
+        """The seconds after which a sample of this candidate counts as hung."""
+        if "timeout" in self._arguments:
+            return float(self._arguments["timeout"])
         if set(provider_names(candidate.settings)) - {"cpu"}:
-            return float(self.arguments.get("timeout", _LONGEST_WAIT))
-        callers = max(self.workload.sessions, self.workload.concurrency)
-        paced = max(5, len(self.probed.feeds) * callers) / (self.workload.rate or math.inf)
-        usual = 20 * self._probe_seconds * callers + 2 * (self.arguments["duration"] + paced)
-        return float(self.arguments.get("timeout", max(10, usual)))
-
-    def _compare_outputs(self, candidate: Candidate, outputs: Any) -> None:
-        found = difference(outputs, self.probed.outputs)
-        if candidate.name == self.baseline.name and found > self.arguments["tolerance"]:
-            self.outputs_repeat = False  # the model draws random numbers
-            self.differences.clear()
-        if self.outputs_repeat:
-            self.differences[candidate.name] = found
+            return LONGEST_WAIT
+        workload = self._workload
+        copies = max(workload.sessions, workload.concurrency) * workload.processes
+        serving: float = self._arguments["duration"]
+        if workload.rate:
+            serving += 5 * self.probed.per_sample * copies / workload.rate
+        return max(_SHORTEST_WAIT, _SLOWDOWN_ALLOWED * self._probe_seconds * copies + 2 * serving)
 
     def result(self, lab: Lab, candidates: Sequence[Candidate], interrupted: bool) -> BenchResult:
+        """What the lab has measured of these candidates, and under which conditions."""
+        notes = list(self.probed.notes)
+        per_sample, total = self.probed.per_sample, len(self.probed.requests)
+        if per_sample < total:
+            reached = min(per_sample * lab.rounds, total)
+            notes.append(
+                f"Each round used {per_sample} of the {total} inputs, and {reached} were used "
+                "in all. A longer duration= fits more."
+            )
         return BenchResult(
-            model=str(self.model.path or "(bytes)"),
-            model_sha256=self.model.sha256(),
+            model=MODEL_SEPARATOR.join(str(model.path or "(bytes)") for model in self.models),
+            model_sha256=MODEL_SEPARATOR.join(self._hashes),
             runtime=runtime().version,
             cpu=this_cpu(),
-            workload=self.workload._asdict(),
+            workload=self._workload._asdict(),
             shapes=self.probed.shapes,
             assumed_shapes=self.probed.assumed,
-            tolerance=self.arguments["tolerance"],
+            tolerance=self._arguments["tolerance"],
             interrupted=interrupted,
-            profiles=[
-                ProfileResult(
-                    name=candidate.name,
-                    settings=candidate.settings.plain(),
-                    samples=lab.samples[candidate.name],
-                    failure=lab.failures.get(candidate.name),
-                    output_difference=self.differences.get(candidate.name),
-                )
-                for candidate in candidates
-            ],
+            profiles=[lab.result_of(candidate) for candidate in candidates],
+            input_notes=notes,
         )

@@ -1,5 +1,6 @@
 """What is measured, and under which workload."""
 
+import math
 from typing import NamedTuple
 
 
@@ -9,20 +10,23 @@ class Metric(NamedTuple):
     higher_is_better: bool = False
 
 
+# A sample need not have them all: it may come from an older release, or from a system without PSS.
 METRICS = {
     "p50": Metric("ms", "p50 latency"),
     "p95": Metric("ms", "p95 latency"),
     "p99": Metric("ms", "p99 latency"),
     "throughput": Metric("/s", "throughput", higher_is_better=True),
     "cpu": Metric("ms", "CPU per request"),
-    "load": Metric("ms", "load"),
-    "first_run": Metric("ms", "first run"),
-    "startup": Metric("ms", "load and first run"),
+    "load": Metric("ms", "load time"),
+    "first_run": Metric("ms", "first-run time"),
+    "startup": Metric("ms", "start-up time"),
     "peak_memory": Metric("MiB", "peak memory"),
     "retained_memory": Metric("MiB", "retained memory"),
-    "threads": Metric("", "threads"),
+    "threads": Metric("", "thread count"),
+    "pss": Metric("MiB", "total memory (PSS)"),
 }
 
+# The metric that each objective of `tune` improves.
 OBJECTIVES = {
     "latency": "p50",
     "p95": "p95",
@@ -35,23 +39,42 @@ OBJECTIVES = {
 
 
 class Workload(NamedTuple):
+    """How requests arrive. Callers and sessions are per process, and the rate is for all."""
+
     concurrency: int = 1
     rate: float | None = None
     sessions: int = 1
+    processes: int = 1
 
     def __str__(self) -> str:
         pace = f"{self.rate:g} requests/s" if self.rate else "back to back"
-        return f"{self.concurrency} caller(s), {self.sessions} session(s), {pace}"
+        each = f"{counted(self.concurrency, 'caller')}, {counted(self.sessions, 'session')}"
+        if self.processes > 1:
+            return f"{self.processes} processes, each with {each}, {pace}"
+        return f"{each}, {pace}"
 
 
 class Sample(NamedTuple):
-    """What one process measured."""
+    """One measurement of one profile, in fresh processes."""
 
     round: int
     metrics: dict[str, float]
     latencies: list[float]  # in milliseconds, thinned out evenly when there are many
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as "1 round" or "3 rounds"."""
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """A number with about this many significant digits, and never an exponent."""
+    magnitude = math.floor(math.log10(value)) if value > 0 else 0
+    decimals = min(max(digits - 1 - magnitude, 0), 6)
+    text = f"{value:,.{decimals}f}"
+    return text.rstrip("0").removesuffix(".") if decimals else text
+
+
 def with_unit(value: float, metric: str) -> str:
-    digits = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-    return f"{digits} {METRICS[metric].unit}".strip()
+    """Such as "12.3 ms"."""
+    return f"{rounded(value)} {METRICS[metric].unit}".strip()

@@ -1,110 +1,98 @@
-"""The report's plots, as inline SVG."""
+"""The plots that compare profiles."""
 
-import io
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from ortcfg.errors import LibraryError
+from ortcfg.measure.comparison import ProfileResult, compare, shown_value
+from ortcfg.measure.drawing import Axes, plot, use_log_scale
 from ortcfg.measure.metrics import METRICS, with_unit
-from ortcfg.measure.results import BenchResult, ProfileResult
+from ortcfg.measure.page import Html
 
-try:
-    import matplotlib
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
-except ImportError as error:
-    raise LibraryError(
-        "A report needs matplotlib. Install ortcfg with its 'report' extra."
-    ) from error
+_TRADE_OFF_METRICS = {"p50", "cpu", "peak_memory"}
+_LARGEST_MARKER = 900  # in square points
+_BETTER, _WORSE = "#0b6b3a", "#b3261e"
 
-_STYLE: Any = {
-    "text.parse_math": False,  # a profile's name is text, whatever it holds
-    "svg.fonttype": "none",
-    "font.size": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-}
-_LONGEST_LABEL = 44
+Colors = dict[str, str]  # by the profile's name
 
 
-def plots(result: BenchResult) -> dict[str, str]:
-    measured = {f"C{index}": p for index, p in enumerate(result.profiles) if p.samples}
-    drawings = {
-        "Ratio to the baseline": _ratios if result.comparisons else None,
-        "Latency of single requests": _latencies if measured else None,
-        "Latency, CPU and memory": _trade_off if measured else None,
+def comparison_plots(profiles: Sequence[ProfileResult]) -> dict[str, Html]:
+    """Each plot that these profiles have the figures for, by its heading. The baseline is first."""
+    baseline, *others = profiles
+    measured = [profile for profile in profiles if profile.samples]
+    drawings: dict[str, Callable[..., None]] = {}
+    if any(compare(profile, baseline) for profile in others):
+        drawings["Against the baseline"] = _draw_ratios
+    if any(sample.latencies for profile in measured for sample in profile.samples):
+        drawings["Latency of single requests"] = _draw_latencies
+    if measured and all(profile.metrics.keys() >= _TRADE_OFF_METRICS for profile in measured):
+        drawings["Latency, CPU and memory"] = _draw_trade_off
+    colors = {profile.name: f"C{index}" for index, profile in enumerate(measured)}
+    return {
+        heading: plot(partial(draw, profiles=measured, colors=colors), legend=colors)
+        for heading, draw in drawings.items()
     }
-    drawn = {}
-    with matplotlib.rc_context(_STYLE):
-        for title, draw in drawings.items():
-            if draw:
-                figure, svg = Figure(figsize=(4.6, 4.6), layout="constrained"), io.StringIO()
-                draw(figure.subplots(), result, measured)
-                labels = [_label(profile) for profile in measured.values()]
-                marks = [figure.axes[0].plot([], [], "o", color=color)[0] for color in measured]
-                columns = 3 if max(map(len, labels)) < 16 else 1
-                figure.legend(marks, labels, loc="outside lower center", ncols=columns)
-                figure.savefig(
-                    svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-                )
-                drawn[title] = svg.getvalue()[svg.getvalue().index("<svg") :]
-    return drawn
 
 
-def _label(profile: ProfileResult) -> str:
-    name = profile.name.encode("utf-8", "replace").decode()
-    return name if len(name) <= _LONGEST_LABEL else f"…{name[-_LONGEST_LABEL:]}"
-
-
-def _log_scale(axes: Any, label: str, base: int) -> None:
-    axes.set(xscale="log", xlabel=label)
-    axes.xaxis.set_major_locator(LogLocator(base, subs=(1, 2, 5) if base == 10 else (1,)))
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    axes.xaxis.set_minor_formatter(NullFormatter())
-
-
-def _ratios(axes: Any, result: BenchResult, measured: dict[str, ProfileResult]) -> None:
-    colors, rows = {profile.name: color for color, profile in measured.items()}, list(METRICS)
-    for comparison in result.comparisons:
-        offset = (list(colors).index(comparison.profile) / len(colors) - 0.5) * 0.8
-        height, color = rows.index(comparison.metric) + offset, colors[comparison.profile]
-        if comparison.interval:
-            axes.plot(comparison.interval, [height, height], color=color)
-        face = "white" if comparison.verdict == "inconclusive" else color
-        axes.plot(comparison.ratio, height, "o", color=color, markerfacecolor=face, markersize=5)
-    axes.axvline(1, color="C0", linewidth=1)
-    _log_scale(axes, "ratio (hollow: inconclusive)", 2)
-    ratios = [comparison.ratio for comparison in result.comparisons]
-    axes.set_xlim(min(*ratios, 1) / 2.05, max(*ratios, 1) * 2.05)
-    axes.set_yticks(range(len(rows)), [metric.label for metric in METRICS.values()])
+def _draw_ratios(axes: Axes, profiles: Sequence[ProfileResult], colors: Colors) -> None:
+    baseline, *others = profiles
+    compared = [compare(profile, baseline) for profile in others]
+    rows = [name for name in METRICS if any(name in comparisons for comparisons in compared)]
+    positions = [1.0]
+    for index, comparisons in enumerate(compared):
+        offset = ((index + 0.5) / len(others) - 0.5) * 0.7  # Profiles stack within a metric's row.
+        for found in comparisons.values():
+            # A ratio of throughputs is inverted, so that the left is better in every row.
+            power = -1 if METRICS[found.metric].higher_is_better else 1
+            height, color = rows.index(found.metric) + offset, colors[found.profile]
+            if found.interval:
+                ends = [max(end, 1e-30) ** power for end in found.interval]
+                axes.plot(ends, [height, height], color=color)
+            positions.append(found.ratio**power)
+            face = "white" if found.verdict == "inconclusive" else color
+            axes.plot(positions[-1], height, "o", color=color, markerfacecolor=face, markersize=5)
+    low, high = min(positions) / 2.05, max(positions) * 2.05
+    use_log_scale(axes, low, high)
+    axes.axvline(1, color=colors[baseline.name], linewidth=1)
+    axes.axvspan(low, 1, color=_BETTER, alpha=0.06, linewidth=0)
+    axes.set_title("← better", loc="left", color=_BETTER, fontsize=10)
+    axes.set_title("worse →", loc="right", color=_WORSE, fontsize=10)
+    axes.set_xlabel("ratio (hollow: not confirmed)")
+    labels = [
+        f"1 / {METRICS[name].label}" if METRICS[name].higher_is_better else METRICS[name].label
+        for name in rows
+    ]
+    axes.set_yticks(range(len(rows)), labels)
     axes.invert_yaxis()
 
 
-def _latencies(axes: Any, result: BenchResult, measured: dict[str, ProfileResult]) -> None:
-    for color, profile in measured.items():
-        axes.ecdf(
-            [latency for sample in profile.samples for latency in sample.latencies], color=color
-        )
-    axes.set_xlabel("latency (ms)")
-    if axes.dataLim.x1 > 5 * axes.dataLim.x0:  # a long tail would squeeze the rest
-        _log_scale(axes, "latency (ms)", 10)
-    axes.set_ylabel("share of requests that were faster")
+def _draw_latencies(axes: Axes, profiles: Sequence[ProfileResult], colors: Colors) -> None:
+    for profile in profiles:
+        if latencies := [latency for sample in profile.samples for latency in sample.latencies]:
+            axes.ecdf(latencies, color=colors[profile.name])
+    fastest, slowest = axes.dataLim.intervalx
+    if 0 < fastest < slowest / 5:  # On a linear scale, a long tail would squeeze the rest.
+        use_log_scale(axes, fastest / 1.2, slowest * 1.2)
+    axes.set_title("← better", loc="left", color=_BETTER, fontsize=10)
+    axes.set(xlabel="latency (ms)", ylabel="share of requests that were faster")
 
 
-def _trade_off(axes: Any, result: BenchResult, measured: dict[str, ProfileResult]) -> None:
-    largest = max(profile.metrics["peak_memory"] for profile in measured.values())
-    for color, profile in measured.items():
-        each = ([sample.metrics[name] for sample in profile.samples] for name in ("p50", "cpu"))
-        axes.scatter(*each, s=8, color=color)
-        middle, memory = (
-            (profile.metrics["p50"], profile.metrics["cpu"]),
-            profile.metrics["peak_memory"],
-        )
-        axes.scatter(*middle, s=900 * memory / largest, color=color, alpha=0.3)
-        text = with_unit(memory, "peak_memory")
+def _draw_trade_off(axes: Axes, profiles: Sequence[ProfileResult], colors: Colors) -> None:
+    def value(profile: ProfileResult, metric: str) -> float:
+        return shown_value(profile, profiles[0], metric)
+
+    most_memory = max(value(profile, "peak_memory") for profile in profiles)
+    for profile in profiles:
+        color, memory = colors[profile.name], value(profile, "peak_memory")
+        latencies = [sample.metrics["p50"] for sample in profile.samples]
+        cpu_times = [sample.metrics["cpu"] for sample in profile.samples]
+        axes.scatter(latencies, cpu_times, s=8, color=color)
+        center = value(profile, "p50"), value(profile, "cpu")
+        axes.scatter(*center, s=_LARGEST_MARKER * memory / most_memory, color=color, alpha=0.3)
+        label = with_unit(memory, "peak_memory")
         axes.annotate(
-            text, middle, xytext=(0, 17), textcoords="offset points", color=color, ha="center"
+            label, center, xytext=(0, 17), textcoords="offset points", color=color, ha="center"
         )
     axes.margins(0.25)
-    axes.set(xlabel="p50 latency (ms); area is peak memory", ylabel="CPU per request (ms)")
     axes.set_ylim(bottom=0)
+    axes.set_title("↙ better", loc="left", color=_BETTER, fontsize=10)
+    axes.set(xlabel="p50 latency (ms); area is peak memory", ylabel="CPU per request (ms)")

@@ -1,6 +1,5 @@
-"""Running one task in a fresh process, and having this host to ourselves while we do."""
+"""Running a task in fresh processes, and leaving nothing behind however that ends."""
 
-import getpass
 import os
 import pickle
 import re
@@ -8,93 +7,168 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
-from filelock import FileLock, Timeout
+import psutil
 
-from ortcfg.errors import MeasurementError
-from ortcfg.support.log import warn
+from ortcfg.errors import ArgumentError, MeasurementError
+from ortcfg.support.files import file_errors
 
 T = TypeVar("T")
 
-# Names another lock file. It is for our tests, which must not queue behind real measurements.
-_LOCK_VARIABLE = "_ORTCFG_MEASURE_LOCK"
+LONGEST_WAIT = 600  # seconds, which is enough for TensorRT to build an engine
+
+# `ortcfg run` puts this folder on the path to patch each process, and a worker must stay as it is.
+_LAUNCHER_FOLDER = Path(__file__).parents[1] / "programs" / "startup"
 
 
 class WorkerTimeout(MeasurementError):
-    pass
+    """A worker gave no result in the time allowed."""
+
+
+class Worker(NamedTuple):
+    """One of the processes that run a task at the same time."""
+
+    folder: Path  # private, shared by these workers, and removed when they end
+    number: int
+    group_size: int
+
+    def file(self, purpose: str) -> Path:
+        """The path of a file that is this worker's alone."""
+        return self.folder / f"{purpose}-{self.number}"
+
+    def wait_for_all(self, step: str) -> None:
+        """Return once every worker of the group has reached the step of this name."""
+        self.file(step).touch()
+        for number in range(self.group_size):
+            while not self._replace(number=number).file(step).exists():
+                time.sleep(0.002)
+
+
+def in_fresh_process(task: Callable[[Worker], T], timeout: float) -> T:
+    """The task's result from one new process. See `in_fresh_processes`."""
+    return in_fresh_processes(task, timeout, 1)[0]
+
+
+def in_fresh_processes(task: Callable[[Worker], T], timeout: float, count: int) -> list[T]:
+    """The task's result from each of several new processes, which run at the same time.
+
+    Args:
+        task: What each process calls. It is pickled, and so is its result.
+        timeout: The seconds that they have.
+        count: How many processes.
+
+    Raises:
+        OrtcfgError: The first that a task raised, or a MeasurementError for a crash or a hang.
+    """
+    with ExitStack() as cleanup:
+        with file_errors("write a worker's task under", tempfile.gettempdir()):
+            # The folder is entered first, so that it is removed after the processes have ended.
+            folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="ortcfg-")))
+            (folder / "task").write_bytes(_pickled(task))
+        workers = [Worker(folder, number, count) for number in range(count)]
+        running = {worker: cleanup.enter_context(_start(worker)) for worker in workers}
+        results = _collect(running, timeout)
+        return [results[worker] for worker in workers]
+
+
+def _pickled(task: object) -> bytes:
+    try:
+        return pickle.dumps(task)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise ArgumentError(
+            f"The inputs cannot be sent to a measuring process: {error}. Give NumPy arrays."
+        ) from None
 
 
 @contextmanager
-def host_lock() -> Iterator[None]:
-    """Held while measuring, so that this user's jobs on one host take turns."""
-    lock = FileLock(_lock_file())
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        warn("Waiting for another measurement on this host to end.")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+def _start(worker: Worker) -> Iterator[subprocess.Popen[bytes]]:
+    command = [sys.executable, "-P", "-m", "ortcfg.measure.worker", *map(str, worker)]
+    variables = {
+        "PYTHONPATH": os.pathsep.join(p for p in sys.path if Path(p) != _LAUNCHER_FOLDER),
+        # NumPy's idle BLAS threads would otherwise be counted as the profile's.
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    with (
+        open(worker.file("log"), "wb") as log,
+        process_tree(
+            [*command, str(os.getpid())],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            env=os.environ | variables,
+        ) as process,
+    ):
+        yield process
 
 
-def _lock_file() -> Path:
-    if private := os.environ.get(_LOCK_VARIABLE):
-        return Path(private)
-    if sys.platform == "win32":
-        return Path(tempfile.gettempdir(), f"ortcfg-measure-{getpass.getuser()}.lock")
-    # Not TMPDIR, nor /tmp where there is a choice: Slurm often gives each job its own.
-    folder = "/dev/shm" if os.access("/dev/shm", os.W_OK) else "/tmp"
-    return Path(folder, f"ortcfg-measure-{os.getuid()}.lock")
+@contextmanager
+def process_tree(command: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """A process that is killed, with all that it started, when the block ends.
+
+    Args:
+        command: The program and its arguments.
+        **options: Passed on to `subprocess.Popen`.
+    """
+    # In a session of its own, it does not get the terminal's Ctrl-C, which is for us to handle.
+    with subprocess.Popen(command, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            _kill_tree(process)
 
 
-def in_fresh_process(task: Callable[[], T], timeout: float) -> T:
-    """The task's result. Its ortcfg error is raised here, and a crash is a MeasurementError."""
-    with tempfile.TemporaryDirectory(prefix="ortcfg-") as folder:
-        task_file, outcome_file, log_file = (Path(folder, n) for n in ("task", "outcome", "log"))
-        task_file.write_bytes(pickle.dumps(task))
-        with (
-            open(log_file, "wb") as log,
-            subprocess.Popen(
-                [sys.executable, "-P", "-m", "ortcfg.measure.worker", task_file, outcome_file],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                # NumPy's idle BLAS threads would be counted as the profile's.
-                env=os.environ
-                | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-                start_new_session=True,  # Ctrl-C is for us to handle
-            ) as worker,
-        ):
-            try:
-                worker.wait(max(timeout, 0))
-            except subprocess.TimeoutExpired:
-                raise WorkerTimeout(
-                    f"hung: no result in {timeout:.3g} s (timeout= allows more)"
-                ) from None
-            finally:
-                worker.kill()
-                worker.wait()
-        if worker.returncode or not outcome_file.exists():
-            raise MeasurementError(_cause_of_death(worker.returncode, log_file))
-        outcome = pickle.loads(outcome_file.read_bytes())
-    if isinstance(outcome, Exception):
-        if isinstance(outcome, MemoryError) or re.search(
-            "bad_alloc|Failed to allocate", str(outcome)
-        ):
-            raise MeasurementError(f"ran out of memory: {outcome}")
-        raise outcome
-    return cast(T, outcome)
+def _kill_tree(process: subprocess.Popen[bytes]) -> None:
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):  # the whole group has ended already
+            os.killpg(process.pid, signal.SIGKILL)
+    elif process.poll() is None:
+        # In a virtual environment, python.exe only launches the real Python. That child holds
+        # the log open, and Windows cannot remove an open file, so it must have ended too.
+        with suppress(psutil.NoSuchProcess):
+            children = psutil.Process(process.pid).children(recursive=True)
+            for child in children:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+            psutil.wait_procs(children, timeout=10)
+    process.kill()
+    process.wait()
 
 
-def _cause_of_death(status: int, log_file: Path) -> str:
-    if status < 0 and signal.Signals(-status).name == "SIGKILL":
+def _collect(running: dict[Worker, subprocess.Popen[bytes]], timeout: float) -> dict[Worker, Any]:
+    """Watch all the workers, because if one fails, the others would wait for it for ever."""
+    deadline, results = time.monotonic() + timeout, {}
+    while True:
+        for worker, process in running.items():
+            if worker not in results and process.poll() is not None:
+                results[worker] = _result_of(worker, process.returncode)
+        if len(results) == len(running):
+            return results
+        if time.monotonic() >= deadline:
+            raise WorkerTimeout(f"hung: no result in {timeout:.3g} s (timeout= allows more)")
+        time.sleep(0.02)
+
+
+def _result_of(worker: Worker, status: int) -> Any:
+    if status != 0 or not worker.file("outcome").exists():
+        raise MeasurementError(_describe_crash(status, worker.file("log")))
+    outcome = pickle.loads(worker.file("outcome").read_bytes())
+    if not isinstance(outcome, Exception):
+        return outcome
+    if isinstance(outcome, MemoryError) or re.search("bad_alloc|Failed to allocate", str(outcome)):
+        raise MeasurementError(f"ran out of memory: {outcome}")
+    raise outcome
+
+
+def _describe_crash(status: int, log_file: Path) -> str:
+    cause = f"exit status {status}"
+    with suppress(ValueError):  # it was not ended by a signal that has a name
+        cause = signal.Signals(-status).name
+    if cause == "SIGKILL":
         return "was killed, most likely for running out of memory"
-    last_words = log_file.read_bytes().decode("utf-8", "replace").strip().rpartition("\n")[2]
-    how = signal.Signals(-status).name if status < 0 else f"exit status {status}"
-    return f"crashed with {how}" + (f": {last_words:.300}" if last_words else "")
+    last_line = log_file.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+    return f"crashed with {cause}: {last_line:.300}" if last_line else f"crashed with {cause}"

@@ -1,30 +1,42 @@
-"""A result as one self-contained HTML page."""
+"""The HTML page of `bench` and `tune`."""
 
 import json
-from html import escape
-from pathlib import Path
-from string import Template
+from collections.abc import Sequence
 
-from ortcfg.measure.plots import plots
-from ortcfg.measure.results import BenchResult
+from ortcfg.measure.answer import metric_table
+from ortcfg.measure.comparison import ProfileResult
+from ortcfg.measure.metrics import counted
+from ortcfg.measure.page import folded, page, preformatted, section, side_by_side, table
+from ortcfg.measure.plots import comparison_plots
 
 
-def render(result: BenchResult) -> str:
-    heading, *rows = result._table()
-    table = ["".join(f"<th>{escape(text)}</th>" for text, _ in heading)] + [
-        "".join(f'<td class="{verdict or ""}">{escape(text)}</td>' for text, verdict in row)
-        for row in rows
-    ]
-    page = Template(Path(__file__).with_suffix(".html").read_text("utf-8"))
-    return page.substitute(
-        title=escape(Path(result.model).name),
-        conditions=escape(result._conditions()),
-        notes="".join(f"<li>{escape(note)}</li>" for note in result.notes),
-        plots="".join(f"<div><h2>{title}</h2>{svg}</div>" for title, svg in plots(result).items()),
-        table="".join(f"<tr>{row}</tr>" for row in table),
-        settings="".join(
-            f"<details><summary>{escape(profile.name)}</summary><pre>"
-            f"{escape(json.dumps(profile.settings, indent=2, ensure_ascii=False))}</pre></details>"
-            for profile in result.profiles
-        ),
-    )
+def comparison_page(
+    title: str,
+    answer: str,
+    conditions: str,
+    notes: Sequence[str],
+    profiles: Sequence[ProfileResult],
+) -> str:
+    """A page that compares profiles.
+
+    Args:
+        title: What was measured.
+        answer: What was found.
+        conditions: The workload and the machine.
+        notes: What a reader must know beside the figures.
+        profiles: The profiles, the baseline first.
+    """
+    metrics, sections = metric_table(profiles), []
+    if metrics.rows:
+        heading = "What changed" if metrics.folded else "Figures"
+        if len(profiles) > 1:
+            heading += ", with ratios to the baseline and their 99% intervals"
+        sections.append(section(heading, table(metrics.heading, metrics.rows)))
+    if metrics.folded:
+        label = f"{counted(len(metrics.folded), 'metric')} with no confirmed change"
+        sections.append(folded(label, table(metrics.heading, metrics.folded)))
+    sections.append(side_by_side(comparison_plots(profiles)))
+    for profile in profiles:
+        settings = json.dumps(profile.settings, indent=2, ensure_ascii=False)
+        sections.append(folded(f"Settings of {profile.name}", preformatted(settings)))
+    return page(title, answer, conditions, notes, sections)

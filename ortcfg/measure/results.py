@@ -1,43 +1,38 @@
-"""The result of `bench`, and its file."""
+"""The result of `bench`."""
 
 import json
-from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
 
-from ortcfg.errors import FileError
-from ortcfg.measure.metrics import METRICS, Sample, Workload, with_unit
-from ortcfg.measure.statistics import Verdict, estimate, log_ratios, typical
-from ortcfg.support.files import StrPath, read_text, write_text
+from ortcfg.measure.answer import answer, metric_table
+from ortcfg.measure.comparison import Comparison, ProfileResult, compare
+from ortcfg.measure.metrics import Workload
+from ortcfg.measure.result_file import FORMAT_VERSION, read_result
+from ortcfg.support.files import StrPath, write_text
 
-FORMAT_VERSION = 1
-MAX_RESULT_BYTES = 256 * 2**20
-
-
-class ProfileResult(NamedTuple):
-    name: str
-    settings: dict[str, Any]
-    samples: list[Sample]
-    failure: str | None
-    # None when it is not known: the model's own outputs vary, or there is no sample.
-    output_difference: float | None
-
-    @property
-    def metrics(self) -> dict[str, float]:
-        """Each metric's median over the processes."""
-        return {name: typical(self.samples, name) for name in METRICS} if self.samples else {}
-
-
-class Comparison(NamedTuple):
-    profile: str
-    baseline: str
-    metric: str
-    ratio: float
-    interval: tuple[float, float] | None
-    verdict: Verdict
+MODEL_SEPARATOR = " + "
 
 
 @dataclass(frozen=True, repr=False)
 class BenchResult:
+    """Profiles that were measured side by side. Printing it gives the answer and its table.
+
+    Attributes:
+        model: The model's path, or "(bytes)". Several are joined by " + ".
+        model_sha256: The hash of the model's file when measuring began, joined likewise.
+        runtime: The version of ONNX Runtime.
+        cpu: The processor, and how many of its CPUs could be used.
+        workload: The `concurrency`, `rate`, `sessions` and `processes` of the requests.
+        shapes: The size of each dynamic dimension that was the same in all the inputs.
+        assumed_shapes: Those of them that ortcfg chose.
+        tolerance: The relative difference that outputs were allowed.
+        interrupted: Whether Ctrl-C ended the measuring.
+        profiles: Each profile's settings and samples, the baseline first.
+        input_notes: The part of `notes` that says which inputs were made up or left out.
+    """
+
     model: str
     model_sha256: str
     runtime: str
@@ -48,106 +43,125 @@ class BenchResult:
     tolerance: float
     interrupted: bool
     profiles: list[ProfileResult]
+    input_notes: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        """A line for each later profile: what is better, by how much, and at what cost."""
+        return "\n".join(answer(self.profiles, self.tolerance, self._leading_metrics()))
 
     @property
     def comparisons(self) -> list[Comparison]:
         """Each later profile's ratio to the first, for each metric."""
         baseline, *others = self.profiles
-        return [
-            Comparison(profile.name, baseline.name, metric, *estimate(logs, metric))
-            for profile in others
-            for metric in METRICS
-            if (logs := log_ratios(profile.samples, baseline.samples, metric))
-        ]
+        return [found for profile in others for found in compare(profile, baseline).values()]
 
     @property
     def notes(self) -> list[str]:
         """What a reader must know beside the figures."""
         notes = [f"Assumed shapes.{name}={size}." for name, size in self.assumed_shapes.items()]
+        notes += self.input_notes
         for profile in self.profiles:
-            if profile.failure:
-                notes.append(f"{profile.name} failed: {profile.failure}")
-            elif not profile.samples:
-                notes.append(f"{profile.name} was not measured in the time given.")
-            if profile.output_difference:
-                side = "OUTSIDE" if profile.output_difference > self.tolerance else "within"
-                notes.append(
-                    f"{profile.name}'s outputs differ from the baseline's by "
-                    f"{profile.output_difference:.2g}, {side} the tolerance of {self.tolerance:g}."
-                )
-        if self.profiles[0].samples and self.profiles[0].output_difference is None:
+            notes += self._notes_on(profile)
+        baseline = self.profiles[0]
+        if baseline.samples and baseline.output_difference is None:
             notes.append("Outputs were not compared: the model's own outputs vary from run to run.")
-        return notes + ["Interrupted: this is what was measured until then."] * self.interrupted
+        if self.interrupted:
+            notes.append("Interrupted: this is what was measured until then.")
+        return notes
 
     def to_dict(self, samples: bool = True) -> dict[str, Any]:
-        data = {field.name: getattr(self, field.name) for field in fields(self)}
-        data["profiles"] = [
-            profile._asdict()
-            | {
-                "metrics": profile.metrics,
-                "samples": [s._asdict() for s in profile.samples if samples],
-            }
-            for profile in self.profiles
-        ]
+        """The result as data that JSON can hold, with the medians and the comparisons.
+
+        Args:
+            samples: Whether to include each profile's raw samples.
+        """
+        data = {item.name: getattr(self, item.name) for item in fields(self)}
+        data["profiles"] = []
+        for profile in self.profiles:
+            raw = [sample._asdict() for sample in profile.samples] if samples else []
+            data["profiles"].append(
+                profile._asdict() | {"metrics": profile.metrics, "samples": raw}
+            )
         comparisons = [comparison._asdict() for comparison in self.comparisons]
         return {"format_version": FORMAT_VERSION, **data, "comparisons": comparisons}
 
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
-        """Keep the raw samples, as versioned JSON."""
+        """Keep the raw samples, as JSON that every later release can load.
+
+        Args:
+            path: The file to write.
+            overwrite: Whether to replace a file that exists.
+        """
         write_text(path, json.dumps(self.to_dict()) + "\n", overwrite)
 
     @classmethod
     def load(cls, path: StrPath) -> "BenchResult":
-        try:
-            data = json.loads(read_text(path, MAX_RESULT_BYTES))
-            if data["format_version"] != FORMAT_VERSION:
-                raise FileError(
-                    f"'{path}' has format version {data['format_version']}. Upgrade ortcfg."
-                )
-            profiles = [
-                ProfileResult(*(profile[name] for name in ProfileResult._fields))._replace(
-                    samples=[Sample(**sample) for sample in profile["samples"]]
-                )
-                for profile in data["profiles"]
-            ]
-            return cls(**{f.name: (data | {"profiles": profiles})[f.name] for f in fields(cls)})
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
-            raise FileError(f"'{path}' is not a result file of ortcfg: {error!r}.") from None
+        """Read a result again.
+
+        Args:
+            path: A file that `save`, `bench output=` or `tune samples=` wrote.
+
+        Raises:
+            FileError: It cannot be read, is damaged, or is in a newer format.
+        """
+        return cls(**read_result(path))
 
     def save_report(self, path: StrPath, *, overwrite: bool = False) -> None:
-        """Write one self-contained HTML page with plots. Needs the `report` extra."""
-        from ortcfg.measure.report import render
+        """Write one self-contained HTML page with plots. Needs the `report` extra.
 
-        write_text(path, render(self), overwrite)
+        Args:
+            path: The file to write.
+            overwrite: Whether to replace a file that exists.
+        """
+        write_text(path, self._page(self.summary, self.notes), overwrite)
+
+    def __repr__(self) -> str:
+        table, lines = metric_table(self.profiles), [self.summary, ""]
+        if table.rows:
+            rows = [table.heading, *([text for text, _ in row] for row in table.rows)]
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            lines += ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        if table.folded:
+            lines.append(table.folded_line())
+        return "\n".join([*lines, self._conditions(), *self.notes])
+
+    def _page(self, summary: str, notes: Sequence[str]) -> str:
+        # Imported late, because it needs matplotlib.
+        from ortcfg.measure.report import comparison_page
+
+        return comparison_page(self._title(), summary, self._conditions(), notes, self.profiles)
+
+    def _title(self) -> str:
+        return MODEL_SEPARATOR.join(Path(path).name for path in self.model.split(MODEL_SEPARATOR))
+
+    def _workload(self) -> Workload:
+        return Workload(**{k: v for k, v in self.workload.items() if k in Workload._fields})
+
+    def _leading_metrics(self) -> list[str]:
+        """With several processes, the memory that they hold together is the memory that counts."""
+        return ["pss"] if self._workload().processes > 1 else []
 
     def _conditions(self) -> str:
         shapes = ", ".join(f"{name}={size}" for name, size in self.shapes.items())
-        parts = (shapes, str(Workload(**self.workload)), f"ONNX Runtime {self.runtime}", self.cpu)
-        return "; ".join(filter(None, parts))
+        parts = (shapes, str(self._workload()), f"ONNX Runtime {self.runtime}", self.cpu)
+        return "; ".join(part for part in parts if part)
 
-    def _table(self) -> list[list[tuple[str, Verdict | None]]]:
-        """Rows of cells, each a text and its verdict: one row for each metric, under a heading."""
-        measured = [profile for profile in self.profiles if profile.samples]
-        compared = {(c.profile, c.metric): c for c in self.comparisons}
-        rows: list[list[tuple[str, Verdict | None]]] = [
-            [("", None), *((f"{p.name} (n={len(p.samples)})", None) for p in measured)]
-        ]
-        for name, metric in METRICS.items():
-            rows.append([(metric.label, None)])
-            for profile in measured:
-                text, verdict = with_unit(profile.metrics[name], name), None
-                if comparison := compared.get((profile.name, name)):
-                    text, verdict = f"{text}  {describe_ratio(comparison)}", comparison.verdict
-                rows[-1].append((text, verdict))
-        return rows
-
-    def __repr__(self) -> str:
-        rows = [[text for text, _ in row] for row in self._table()]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        return "\n".join([self._conditions(), *lines, *self.notes])
-
-
-def describe_ratio(comparison: Comparison) -> str:
-    interval = " [{:.3g}, {:.3g}]".format(*comparison.interval) if comparison.interval else ""
-    return f"{comparison.ratio:.2f}x{interval} {comparison.verdict}"
+    def _notes_on(self, profile: ProfileResult) -> Iterator[str]:
+        if profile.failure:
+            yield f"{profile.name} failed: {profile.failure}"
+        elif not profile.samples:
+            yield f"{profile.name} was not measured in the time given."
+        if profile.output_difference:
+            side = "OUTSIDE" if profile.output_difference > self.tolerance else "within"
+            yield (
+                f"{profile.name}'s outputs differ from the baseline's by "
+                f"{profile.output_difference:.2g}, {side} the tolerance of {self.tolerance:g}."
+            )
+        processes = self._workload().processes
+        workers = profile.settings.get("env.workers", processes)
+        if processes > 1 and workers != processes:
+            yield (
+                f"{profile.name} shares the cores among {workers} workers, but {processes} "
+                f"processes ran. Add env.workers={processes} to match them."
+            )

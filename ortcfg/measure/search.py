@@ -1,6 +1,6 @@
 """The search: screen single changes, combine the best, and confirm on fresh samples.
 
-Screening picks the luckiest of many, so its figures prove nothing. Only the confirmation, one
+Screening picks the luckiest of many, so its figures prove nothing. Only the confirmation, a
 comparison on samples that had no part in the choice, decides whether anything was gained.
 """
 
@@ -10,156 +10,238 @@ from contextlib import suppress
 from statistics import fmean
 from typing import NamedTuple
 
-from ortcfg.measure.bench import run_rounds
 from ortcfg.measure.lab import Candidate, Lab, OutOfTime
 from ortcfg.measure.metrics import METRICS, Sample
-from ortcfg.measure.space import Change, takes_effect
-from ortcfg.measure.statistics import FEWEST_PAIRS, SMALLEST_EFFECT, estimate, log_ratios, typical
-from ortcfg.settings.catalogue import CATALOGUE
+from ortcfg.measure.space import Change, describe_change, takes_effect
+from ortcfg.measure.statistics import (
+    CONFIDENCE,
+    FEWEST_PAIRS,
+    SMALLEST_EFFECT,
+    estimate,
+    log_ratios,
+    median_of,
+)
 
-# Shares of the budget by which each phase ends.
-_SCREENED, _COMBINED = 0.5, 0.72
-# With fewer, even a large gain is often left unconfirmed. Where samples are slow, these rounds
-# take the combining's share.
+# The shares of the time by which screening and combining must have ended.
+_SCREENING_SHARE, _COMBINING_SHARE = 0.5, 0.72
+_SCREENING_ROUNDS, _COMBINING_ROUNDS, _CONFIRMING_ROUNDS = 5, 5, 15
+# Time is kept for this many rounds of confirmation. With fewer, even a large gain is often missed.
 _RESERVED_ROUNDS = 6
 _FINALISTS = 3
-_SCREENING_ROUNDS, _COMBINING_ROUNDS, _CONFIRMING_ROUNDS = 5, 5, 15
-# Lower than the confirmation's: an idle setting costs less than a false claim.
+# This is lower than the confirmation's, because a needless setting costs less than a false claim.
 _COMBINING_CONFIDENCE = 0.9
+# A confirmation that the budget cut short is undecided while it points to a gain this large.
+_WORTH_MORE_TIME = math.log(1.1)
+_NOTICEABLE = math.log(SMALLEST_EFFECT)
 
 
 class Goal(NamedTuple):
-    metric: str
-    limits: Mapping[str, float]
-    tolerance: float
+    metric: str  # to improve
+    limits: Mapping[str, float]  # on the medians of other metrics
+    tolerance: float  # for the outputs
 
     def broken_limits(self, samples: Sequence[Sample]) -> list[str]:
-        return [
-            metric
-            for metric, limit in self.limits.items()
-            if _sign(metric) * typical(samples, metric) > _sign(metric) * limit
-        ]
-
-
-def _sign(metric: str) -> int:
-    """Turns a metric so that less is better."""
-    return -1 if METRICS[metric].higher_is_better else 1
+        """The metrics whose limits these samples break."""
+        broken = []
+        for metric, limit in self.limits.items():
+            value = median_of(samples, metric)
+            is_kept = value >= limit if METRICS[metric].higher_is_better else value <= limit
+            if not is_kept:
+                broken.append(metric)
+        return broken
 
 
 class Search:
+    """One search from a baseline. Its attributes hold the outcome once `run` has returned."""
+
     def __init__(self, lab: Lab, baseline: Candidate, goal: Goal) -> None:
         self.lab, self.baseline, self.goal = lab, baseline, goal
         self.tried = {baseline.name: baseline}
         self.untried: list[Change] = []
-        self.change: Change = {}
-        self.confirmed_after: int | None = None  # the last round before the confirmation
+        self.change: Change = {}  # the best that was found, whether confirmed or not
+        self.confirmed_after: int | None = None  # the last round before its confirmation
         self.improved = False
-
-    def run(self, changes: Sequence[Change]) -> None:
-        start, span = self.lab.clock(), self.lab.deadline - self.lab.clock()
-        with suppress(OutOfTime):
-            finalists = self._screen(changes, until=start + span * _SCREENED)
-            self.change = finalists[0] if finalists else {}
-            reserved = 2 * _RESERVED_ROUNDS * self.lab.sample_seconds
-            until = min(start + span * _COMBINED, self.lab.deadline - reserved)
-            for addition in finalists[1:]:
-                self._try_adding(addition, until)
-        if self.change:
-            self.confirmed_after = self.lab.rounds
-            run_rounds(self.lab, [self.baseline, self.winner], _CONFIRMING_ROUNDS)
-            self.improved = self._wins(self.winner, self.baseline, self.confirmed_after)
+        self.decided = False  # stays False if time ran out before there was an answer
+        self._change_count = 0
 
     @property
     def winner(self) -> Candidate:
+        """The baseline with the best change that was found."""
         return self._candidate(self.change)
 
+    def run(self, changes: Sequence[Change]) -> None:
+        """Search among these single changes, in their order, until the lab's deadline."""
+        self.untried, self._change_count = list(changes), len(changes)
+        with suppress(OutOfTime):
+            while True:
+                self._choose()
+                if self.change and not self._confirm():
+                    return
+                if self.improved or not self.untried:
+                    self.decided = True
+                    return
+                # The winner was only lucky. Any time that is left goes to the untried changes.
+                if not self.lab.has_time_for(2) or not self._is_usable(self.baseline):
+                    return
+
+    def seconds_needed(self) -> float:
+        """About how long a search takes that screens every change, and confirms in full."""
+        screening = 1 + self._change_count + (_FINALISTS + 1)
+        confirming = 2 * _CONFIRMING_ROUNDS
+        samples = max(screening / _SCREENING_SHARE, confirming / (1 - _SCREENING_SHARE))
+        return samples * self.lab.sample_seconds
+
     def _candidate(self, change: Change) -> Candidate:
-        name = describe(change) or self.baseline.name
+        name = describe_change(change) or self.baseline.name
         return self.tried.setdefault(name, Candidate(name, self.baseline.settings.changed(change)))
 
-    def _screen(self, changes: Sequence[Change], until: float) -> list[Change]:
-        """Halve the field each round. Returns those ahead of the baseline, the best first."""
-        self.untried = list(changes)
-        self.lab.round([self.baseline])
-        field: list[Change] = []
-        while self.untried and self._is_sound(self.baseline):
-            # One sample may be luck, so a large field leaves time for its finalists' second.
-            second_round = _FINALISTS + 1 if len(field) >= 2 * _FINALISTS else 0
-            if self.lab.affordable(until) < 1 + second_round:
+    def _choose(self) -> None:
+        """Set `change` to the most promising combination of untried changes, if there is one."""
+        start = self.lab.clock()
+
+        def end_of(share: float) -> float:
+            reserved = 2 * _RESERVED_ROUNDS * self.lab.sample_seconds
+            return min(start + (self.lab.deadline - start) * share, self.lab.deadline - reserved)
+
+        self.change, self.confirmed_after = {}, None
+        self.lab.run_round([self.baseline])  # This also shows how long a sample takes.
+        until = end_of(_SCREENING_SHARE)
+        finalists = self._narrow_down(self._sample_untried(until), until)
+        if finalists:
+            self.change = finalists[0]
+        for addition in finalists[1:]:
+            self._try_adding(addition, end_of(_COMBINING_SHARE))
+
+    def _sample_untried(self, until: float) -> list[Change]:
+        """Give untried changes one sample each, and return those that got one."""
+        sampled: list[Change] = []
+        while self.untried and self._is_usable(self.baseline) and self.lab.has_time_for(1):
+            # One sample may be luck, so with many changes, the best of them need a second.
+            second_round = _FINALISTS + 1 if len(sampled) >= 2 * _FINALISTS else 0
+            is_late = not self.lab.has_time_for(1 + second_round, until)
+            # While there is nothing to confirm, there is no reason to keep time for that.
+            if is_late and self._ahead_of_baseline(sampled):
                 break
-            field.append(self.untried.pop(0))
-            self.lab.add_to_round(self._candidate(field[-1]))
+            self.lab.add_to_round(self._candidate(self.untried[0]))
+            sampled.append(self.untried.pop(0))
+        return sampled
+
+    def _narrow_down(self, changes: list[Change], until: float) -> list[Change]:
+        """Drop the worse half before each further round, and return the finalists, best first."""
         for _ in range(_SCREENING_ROUNDS - 1):
-            field = self._ranked(field)[: max(_FINALISTS, (len(field) + 1) // 2)]
-            field = field[: max(_FINALISTS, int(self.lab.affordable(until)) - 1)]
-            if not field or self.lab.affordable(until) < len(field) + 1:
+            kept = max(_FINALISTS, math.ceil(len(changes) / 2))
+            changes = self._ranked(changes)[:kept]
+            while len(changes) > _FINALISTS and not self.lab.has_time_for(len(changes) + 1, until):
+                changes.pop()
+            if not changes or not self.lab.has_time_for(len(changes) + 1, until):
                 break
-            self.lab.round([self.baseline, *map(self._candidate, field)])
-        return [change for change in self._ranked(field) if self._is_ahead(change)][:_FINALISTS]
+            self.lab.run_round([self.baseline, *map(self._candidate, changes)])
+        return self._ahead_of_baseline(changes)[:_FINALISTS]
 
-    def _ranked(self, field: list[Change]) -> list[Change]:
-        sound = [change for change in field if self._is_sound(self._candidate(change))]
-        return sorted(sound, key=self._score)
+    def _ranked(self, changes: list[Change]) -> list[Change]:
+        """The usable changes: those that break the fewest limits first, and then by their gain."""
 
-    def _score(self, change: Change) -> tuple[int, float]:
-        """Broken limits, then the log of the objective against the baseline. Less is better."""
-        candidate = self._candidate(change)
-        broken = self.goal.broken_limits(self.lab.samples[candidate.name])
-        return len(broken), self._lead(candidate, self.baseline, 0)
+        def rank(change: Change) -> tuple[int, float]:
+            candidate = self._candidate(change)
+            return len(self._broken_limits(candidate)), -self._gain(candidate, self.baseline, 0)
 
-    def _is_ahead(self, change: Change) -> bool:
-        broken, lead = self._score(change)
-        return not broken and (lead < -math.log(SMALLEST_EFFECT) or self._score({})[0] > 0)
+        return sorted((c for c in changes if self._is_usable(self._candidate(c))), key=rank)
 
-    def _is_sound(self, candidate: Candidate) -> bool:
+    def _ahead_of_baseline(self, changes: list[Change]) -> list[Change]:
+        """Those that keep the limits, and either gain or keep a limit that the baseline breaks."""
+        ahead = []
+        for change in self._ranked(changes):
+            candidate = self._candidate(change)
+            gains = self._gain(candidate, self.baseline, 0) > _NOTICEABLE
+            if not self._broken_limits(candidate) and (gains or self._broken_limits(self.baseline)):
+                ahead.append(change)
+        return ahead
+
+    def _try_adding(self, addition: Change, until: float) -> None:
+        """Add to `change`, if the combination beats itself without any one of its settings."""
+        larger = self.change | addition
+        if addition.keys() & self.change.keys() or not takes_effect(self.winner.settings, larger):
+            return
+        without_one = [{k: v for k, v in larger.items() if k != key} for key in self.change]
+        round_size = len(without_one) + 2
+        if not self.lab.has_time_for(FEWEST_PAIRS * round_size, until):
+            return  # There would be no verdict, so the time is better left to the confirmation.
+        combined, current = self._candidate(larger), self.winner
+        rivals = [current, *map(self._candidate, without_one)]
+        after = self.lab.rounds
+        for done in range(_COMBINING_ROUNDS):
+            is_losing = done >= 2 and self._gain(combined, current, after) < 0
+            if is_losing or not self.lab.has_time_for(round_size, until):
+                break
+            self.lab.run_round([combined, *rivals])
+        if all(self._wins(combined, rival, after, _COMBINING_CONFIDENCE) for rival in rivals):
+            self.change = larger
+            return
+        for change in without_one:
+            if self._wins(self._candidate(change), current, after, _COMBINING_CONFIDENCE):
+                self.change = change
+
+    def _confirm(self) -> bool:
+        """Compare the winner with the baseline afresh, and return whether that gave an answer."""
+        after = self.confirmed_after = self.lab.rounds
+        pair = [self.baseline, self.winner]
+        self.lab.run_rounds(pair, FEWEST_PAIRS)
+        if not self._is_usable(self.winner):
+            return True
+        if len(self._gains(self.winner, self.baseline, after, self.goal.metric)) < FEWEST_PAIRS:
+            return False
+        # Giving up early cannot make a false win, whereas accepting early would.
+        gains = self._gain(self.winner, self.baseline, after) > _NOTICEABLE
+        if self.untried and not gains and not self._broken_limits(self.baseline):
+            return True
+        self.lab.run_rounds(pair, _CONFIRMING_ROUNDS - FEWEST_PAIRS)
+        self.improved = self._wins(self.winner, self.baseline, after, CONFIDENCE)
+        return self.improved or self._is_refuted(after)
+
+    def _is_refuted(self, after: int) -> bool:
+        """Whether the winner failed its confirmation on the evidence, and not for lack of time."""
+        ours, theirs = (self.lab.samples_after(after, c) for c in (self.winner, self.baseline))
+        if not self._is_usable(self.winner) or self.goal.broken_limits(ours):
+            return True
+        for metric in (self.goal.metric, *self.goal.broken_limits(theirs)):
+            gains = self._gains(self.winner, self.baseline, after, metric)
+            if len(gains) >= _CONFIRMING_ROUNDS:
+                continue
+            # A few rounds are enough only if none of them saw much of a gain.
+            likely_gain = fmean(gains) if len(gains) >= _RESERVED_ROUNDS else max(gains)
+            if likely_gain > _WORTH_MORE_TIME:
+                return False
+        return True
+
+    def _is_usable(self, candidate: Candidate) -> bool:
+        """Whether it has a sample, has never failed, and gives the baseline's outputs."""
         return (
             bool(self.lab.samples[candidate.name])
             and candidate.name not in self.lab.failures
             and self.lab.sampler.differences.get(candidate.name, 0) <= self.goal.tolerance
         )
 
-    def _try_adding(self, addition: Change, until: float) -> None:
-        """Take the addition only if each setting then still earns its place."""
-        larger = self.change | addition
-        if addition.keys() & self.change.keys() or not takes_effect(self.winner.settings, larger):
-            return
-        smaller = [{k: v for k, v in larger.items() if k != key} for key in self.change]
-        if self.lab.affordable(until) < FEWEST_PAIRS * (len(smaller) + 2):
-            return  # too few rounds for a verdict, so the confirmation gets the time
-        combined, current = self._candidate(larger), self.winner
-        rivals = [current, *map(self._candidate, smaller)]
-        before = self.lab.rounds
-        for done in range(_COMBINING_ROUNDS):
-            hopeless = done >= 2 and self._lead(combined, current, before) > 0
-            if hopeless or self.lab.affordable(until) < len(rivals) + 1:
-                break
-            self.lab.round([combined, *rivals])
-        if all(self._wins(combined, rival, before, _COMBINING_CONFIDENCE) for rival in rivals):
-            self.change = larger
-            return
-        for change in smaller:
-            if self._wins(self._candidate(change), current, before, _COMBINING_CONFIDENCE):
-                self.change = change
+    def _broken_limits(self, candidate: Candidate) -> list[str]:
+        return self.goal.broken_limits(self.lab.samples[candidate.name])
 
-    def _lead(self, candidate: Candidate, rival: Candidate, after: int) -> float:
-        samples = self.lab.since(after, candidate), self.lab.since(after, rival)
-        return _sign(self.goal.metric) * fmean(log_ratios(*samples, self.goal.metric) or [0])
+    def _gains(self, ours: Candidate, rival: Candidate, after: int, metric: str) -> list[float]:
+        """The log ratio in each round after this one, with the sign that makes a gain positive."""
+        samples = self.lab.samples_after(after, ours), self.lab.samples_after(after, rival)
+        logs = log_ratios(*samples, metric)
+        return logs if METRICS[metric].higher_is_better else [-log for log in logs]
 
-    def _wins(self, candidate: Candidate, rival: Candidate, after: int, *confidence: float) -> bool:
-        """Within the limits, and surely better at the objective or a limit the rival breaks."""
-        ours, theirs = self.lab.since(after, candidate), self.lab.since(after, rival)
-        if not (ours and theirs and self._is_sound(candidate)) or self.goal.broken_limits(ours):
+    def _gain(self, ours: Candidate, rival: Candidate, after: int) -> float:
+        """The mean gain in the objective, or 0 if they have shared no round after this one."""
+        gains = self._gains(ours, rival, after, self.goal.metric)
+        return fmean(gains) if gains else 0.0
+
+    def _wins(self, candidate: Candidate, rival: Candidate, after: int, confidence: float) -> bool:
+        """Within the limits, and surely better at the objective or at a limit the rival breaks."""
+        ours, theirs = (self.lab.samples_after(after, c) for c in (candidate, rival))
+        if not (ours and theirs and self._is_usable(candidate)) or self.goal.broken_limits(ours):
             return False
-        return any(
-            logs and estimate(logs, metric, *confidence).verdict == "better"
-            for metric in [self.goal.metric, *self.goal.broken_limits(theirs)]
-            for logs in [log_ratios(ours, theirs, metric)]
-        )
-
-
-def describe(change: Change) -> str:
-    def shown(key: str, value: object) -> str:
-        plain = "null" if value is None else CATALOGUE[key].kind.plain(value)
-        return str(plain).lower() if isinstance(plain, bool) else str(plain)
-
-    return " ".join(f"{key}={shown(key, value)}" for key, value in sorted(change.items()))
+        for metric in (self.goal.metric, *self.goal.broken_limits(theirs)):
+            logs = log_ratios(ours, theirs, metric)
+            if logs and estimate(logs, metric, confidence).verdict == "better":
+                return True
+        return False

@@ -1,6 +1,6 @@
 """The changes that `tune` may try."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any
 
@@ -24,8 +24,10 @@ from ortcfg.settings.values import Settings
 Change = dict[str, Any]  # flat keys and canonical values; None takes a key back
 
 _SOURCE = Source("tune")
-_ABOUT_MEMORY = ("peak_memory", "retained_memory", "startup")
-_ABOUT_WORKERS = ("session.intra_op.", "session.force_spinning_stop", "session.dynamic_block_base")
+# For these metrics, the settings of memory and loading are tried before those of threads.
+_MEMORY_METRICS = ("peak_memory", "retained_memory", "pss", "startup")
+# These keys act on the pool's threads, and a session with one thread has no pool.
+_POOL_KEYS = ("session.intra_op.", "session.force_spinning_stop", "session.dynamic_block_base")
 
 
 def changes_to_try(
@@ -35,25 +37,35 @@ def changes_to_try(
     space: Mapping[str, Any],
     named_sizes: Mapping[str, int],
 ) -> list[Change]:
-    """Single changes, the likeliest first, since a short budget may not reach them all."""
+    """Single changes, the likeliest first, since a short budget may not reach them all.
+
+    Args:
+        baseline: The settings that are changed.
+        metric: What is to be improved.
+        arguments: The checked arguments of `tune`.
+        space: The user's own values to try, by key. They come first.
+        named_sizes: The measured size of each named dimension, for `fix_shapes`.
+    """
+    if not isinstance(space, Mapping):
+        raise ArgumentError("space maps a setting's key to a list of values to try.")
     asked = {
         entry.key: entry.value if isinstance(entry.value, list | tuple) else [entry.value]
         for entry in flatten("", space, _SOURCE)
     }
-    offered = _offered(baseline, metric, arguments)
-    values = asked | {key: choices for key, choices in offered.items() if key not in asked}
+    choices = dict(asked)
+    for key, values in _built_in_choices(baseline, metric, arguments).items():
+        choices.setdefault(key, values)
     if "only" in arguments:
-        for key in set(arguments["only"]) - values.keys():
-            hint = did_you_mean(key, values) or f"Give its values with space.{key}=[...]."
-            raise ArgumentError(f"only: '{key}' is not in the search space. {hint}")
-        values = {key: values[key] for key in arguments["only"]}
+        choices = _restricted(choices, arguments["only"])
     changes = [
         {key: check_entry(Entry(key, value, _SOURCE)).value}
-        for key, choices in values.items()
-        for value in choices
+        for key, values in choices.items()
+        for value in values
     ]
     if arguments.get("fix_shapes"):
-        changes.insert(0, {f"free_dimensions.{n}": size for n, size in named_sizes.items() if size})
+        fixed = {f"free_dimensions.{name}": size for name, size in named_sizes.items() if size}
+        changes.insert(0, fixed)
+    # What the user asked for is always tried, so that a mistake in it is reported.
     return [
         change
         for change in changes
@@ -62,15 +74,32 @@ def changes_to_try(
     ]
 
 
+def _restricted(choices: Mapping[str, Any], only: Sequence[str]) -> dict[str, Any]:
+    for key in only:
+        if key not in choices:
+            hint = did_you_mean(key, choices) or f"Give its values with space.{key}=[...]."
+            raise ArgumentError(f"only: '{key}' is not in the search space. {hint}")
+    return {key: choices[key] for key in only}
+
+
+def describe_change(change: Change) -> str:
+    """A change as the overrides that would make it."""
+    overrides = []
+    for key, value in sorted(change.items()):
+        plain = "null" if value is None else CATALOGUE[key].kind.plain(value)
+        overrides.append(f"{key}={str(plain).lower() if isinstance(plain, bool) else plain}")
+    return " ".join(overrides)
+
+
 def takes_effect(settings: Settings, change: Change) -> bool:
-    """Whether the change is one, and neither breaks nor idles any setting."""
+    """Whether the change alters the settings, without a conflict or a key that does nothing."""
     changed = settings.changed(change)
-    if _has_no_workers(changed) and any(key.startswith(_ABOUT_WORKERS) for key in change):
+    if _has_one_thread(changed) and any(key.startswith(_POOL_KEYS) for key in change):
         return False
     return dict(changed) != dict(settings) and len(conflicts(changed)) <= len(conflicts(settings))
 
 
-def _has_no_workers(settings: Settings) -> bool:
+def _has_one_thread(settings: Settings) -> bool:
     threads = settings.get(INTRA_THREADS)
     return bool((_cores(settings) if threads == "auto" else threads) == 1)
 
@@ -83,26 +112,27 @@ def _is_supported(change: Change) -> bool:
     return all(CATALOGUE[key].needs(value) <= runtime().minor for key, value in change.items())
 
 
-def _offered(baseline: Settings, metric: str, arguments: Settings) -> dict[str, list[Any]]:
-    def turned(key: str) -> dict[str, list[Any]]:
+def _built_in_choices(baseline: Settings, metric: str, arguments: Settings) -> dict[str, list[Any]]:
+    def opposite(key: str) -> dict[str, list[Any]]:
         """The opposite of what the baseline has, given what ORT does without the key."""
         return {key: [not baseline.effective(key)]}
 
     cores = _cores(baseline)
-    fewer = sorted({1, cores // 4, cores // 2} - {0, cores})
+    share_of_each_process = cores // arguments.get("workload.processes", 1)
+    fewer = sorted({1, cores // 4, cores // 2, share_of_each_process} - {0, cores})
     threads: dict[str, list[Any]] = {
         "providers": [[name, "cpu"] for name in _accelerators()],
         INTRA_THREADS: [*fewer, "auto"],
-        **turned("session.force_spinning_stop"),
-        **turned("session.intra_op.allow_spinning"),
+        **opposite("session.force_spinning_stop"),
+        **opposite("session.intra_op.allow_spinning"),
         POOL_THREADS: ["auto"] if arguments.get("workload.sessions", 1) > 1 else [],
     }
     memory = {
-        **turned("cache.enabled"),
-        **turned("session.disable_prepacking"),
-        **turned(MEMORY_PATTERN),
-        **turned(ARENA),
-        SHRINKAGE: ["cpu:0"] if metric in _ABOUT_MEMORY else [],
+        **opposite("cache.enabled"),
+        **opposite("session.disable_prepacking"),
+        **opposite(MEMORY_PATTERN),
+        **opposite(ARENA),
+        SHRINKAGE: ["cpu:0"] if metric in _MEMORY_METRICS else [],
     }
     graph: dict[str, list[Any]] = {
         LEVEL: ["all", "extended"] if LEVEL in baseline else ["extended"],
@@ -112,14 +142,17 @@ def _offered(baseline: Settings, metric: str, arguments: Settings) -> dict[str, 
         "optimization.enable_gelu_approximation": [True],
         DENORMALS if is_x86() else "mlas.enable_gemm_fastmath_arm64_bfloat16": [True],
     }
-    exact = memory | graph | threads if metric in _ABOUT_MEMORY else threads | graph | memory
+    exact = threads | graph | memory
+    if metric in _MEMORY_METRICS:
+        exact = memory | graph | threads
     return lossy | exact if arguments.get("lossy") else exact
 
 
 def _accelerators() -> Iterator[Any]:
     built_in = built_in_providers()
     for name, known in KNOWN_PROVIDERS.items():
-        if name not in ("cpu", "azure") and (
-            known.long_name in built_in or find_spec(PLUGIN_PREFIX + name)
-        ):
+        if name in ("cpu", "azure"):
+            continue
+        if known.long_name in built_in or find_spec(PLUGIN_PREFIX + name):
+            # TF32 is CUDA's default, and rounds far more than the default tolerance allows.
             yield {"cuda": {"use_tf32": False}} if name == "cuda" else name

@@ -2,51 +2,47 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
-from ortcfg.errors import MeasurementError
-from ortcfg.measure.arguments import TUNE, checked
-from ortcfg.measure.arrays import InputsLike
+from ortcfg.errors import ArgumentError, MeasurementError
+from ortcfg.measure.arguments import TUNE, check_arguments
 from ortcfg.measure.bench import candidates_of
-from ortcfg.measure.experiment import Experiment, deadline_of
-from ortcfg.measure.lab import Lab, Progress
-from ortcfg.measure.metrics import METRICS, OBJECTIVES, Workload
-from ortcfg.measure.processes import host_lock
-from ortcfg.measure.results import BenchResult, describe_ratio
+from ortcfg.measure.experiment import Experiment
+from ortcfg.measure.host_lock import host_lock
+from ortcfg.measure.lab import Lab, Progress, deadline_for
+from ortcfg.measure.metrics import OBJECTIVES
+from ortcfg.measure.model_files import models_of
+from ortcfg.measure.probe import InputsOfModels
+from ortcfg.measure.sampling import HAS_PSS
 from ortcfg.measure.search import Goal, Search
 from ortcfg.measure.space import changes_to_try
-from ortcfg.model.source import Model, ModelLike
-from ortcfg.profiles.profile import Profile
+from ortcfg.measure.tune_result import TuneResult, conclude
+from ortcfg.model.source import ModelLike
 from ortcfg.profiles.resolver import ProfileLike
+from ortcfg.settings.values import Settings
 from ortcfg.support.files import StrPath
 
-# Seconds of requests in a sample. A tail needs many requests, and a start needs none.
-_DURATIONS = {"startup": 0.01, "peak_memory": 0.05, "retained_memory": 0.05, "p95": 0.6}
+__all__ = ["TuneResult", "tune"]
+
+# The seconds of requests in a sample. A percentile needs many requests, and a start needs none.
+_DURATIONS = {
+    "startup": 0.01,
+    "peak_memory": 0.05,
+    "retained_memory": 0.05,
+    "pss": 0.05,
+    "p95": 0.6,
+}
 _USUAL_DURATION = 0.3
 
 
-@dataclass(frozen=True, repr=False)
-class TuneResult:
-    profile: Profile  # the baseline's settings, unless `improved`
-    improved: bool
-    summary: str
-    trials: BenchResult  # every sample of the search
-    confirmation: BenchResult | None  # the fresh samples, if any change came that far
-
-    def __repr__(self) -> str:
-        return f"{self.summary}\n{self.profile!r}"
-
-
 def tune(
-    model: ModelLike,
+    model: ModelLike | Sequence[ModelLike],
     profile: ProfileLike = "stock",
     *,
     objective: str = "latency",
     budget: float = 60,
     limits: Mapping[str, float] | None = None,
-    inputs: InputsLike | None = None,
+    inputs: InputsOfModels = None,
     shapes: Mapping[str, int] | None = None,
     workload: Mapping[str, float] | None = None,
     space: Mapping[str, Any] | None = None,
@@ -60,103 +56,109 @@ def tune(
     config_dir: StrPath | None = None,
     progress: Progress | None = None,
 ) -> TuneResult:
-    """Search from the baseline `profile`. Keeping it is the answer unless a gain is confirmed."""
-    arguments = checked(
+    """Search for settings that beat a baseline, and confirm the best on fresh samples.
+
+    Args:
+        model: A path or bytes. With a list of them, each request runs every model once, in order.
+        profile: The baseline, which is anything that `Session` takes.
+        objective: What to improve: `latency`, `p95`, `throughput`, `cpu`, `memory`,
+            `retained_memory` or `startup`.
+        budget: The most seconds to take.
+        limits: Bounds on other metrics, such as `{"p95": 20}`, in each metric's own unit.
+        inputs: A mapping of names to arrays, a list of those, an .npz file or a folder of them.
+            For several models, a list with one such item for each. None generates them.
+        shapes: Sizes for the dynamic dimensions of generated inputs, by name.
+        workload: Any of `concurrency` (callers in each process), `rate` (requests a second in
+            all), `sessions` (copies of each model in a process) and `processes`.
+        space: Further values to try, as a list for each setting's key.
+        only: The only keys to try.
+        lossy: Whether to try settings that change the numbers, within the tolerance.
+        fix_shapes: Whether to try fixing the dynamic dimensions at the measured sizes.
+        duration: The seconds of requests in each sample. None suits it to objective and budget.
+        timeout: The seconds after which a sample counts as hung. None scales it to the model.
+        tolerance: A change whose outputs differ from the baseline's by more than this is out.
+        seed: Seeds the generated inputs, and the order of inputs and samples.
+        config_dir: The folder that holds your `profile/` folder.
+        progress: Called before each sample with the share of the budget spent and the name of
+            what is measured next.
+
+    Returns:
+        The profile and the evidence for it. If the budget or Ctrl-C ended the search before it
+        had an answer, `improved` and `decided` are both False.
+
+    Raises:
+        MeasurementError: The baseline failed or got no sample, or the model's file changed.
+    """
+    arguments = check_arguments(
         TUNE,
         "tune",
-        "objective budget tolerance seed",
-        objective=objective,
-        budget=budget,
-        limits=limits,
-        shapes=shapes,
-        workload=workload,
-        only=only,
-        lossy=lossy,
-        fix_shapes=fix_shapes,
-        duration=duration,
-        timeout=timeout,
-        tolerance=tolerance,
-        seed=seed,
+        required={"objective": objective, "budget": budget, "tolerance": tolerance, "seed": seed},
+        optional={
+            "limits": limits,
+            "shapes": shapes,
+            "workload": workload,
+            "only": only,
+            "lossy": lossy,
+            "fix_shapes": fix_shapes,
+            "duration": duration,
+            "timeout": timeout,
+        },
     )
-    goal = Goal(
-        OBJECTIVES[arguments["objective"]], arguments.under("limits"), arguments["tolerance"]
-    )
-    needed = max(_DURATIONS.get(metric, _USUAL_DURATION) for metric in (goal.metric, *goal.limits))
-    arguments = arguments.changed({"duration": arguments.get("duration", needed)})
-    source, [baseline] = Model.of(model), candidates_of([profile], config_dir)
+    goal, budget = _goal(arguments), arguments["budget"]
+    if "duration" not in arguments:
+        arguments = arguments.changed({"duration": _duration_for(goal, budget)})
+    models = models_of(model)
+    [baseline] = candidates_of([profile], config_dir)
     with host_lock():
-        started, deadline = time.monotonic(), deadline_of(arguments["budget"])
+        started = time.monotonic()
+        deadline = deadline_for(budget, started)
 
-        def report(name: str) -> None:
+        def report_progress(name: str) -> None:
             if progress:
-                progress((time.monotonic() - started) / arguments["budget"], name)
+                progress((time.monotonic() - started) / budget, name)
 
-        experiment = Experiment(source, [baseline], inputs, arguments, deadline)
-        named = source.dimension_names() or set()
-        sizes = {name: size for name, size in experiment.probed.shapes.items() if name in named}
+        experiment = Experiment(models, [baseline], inputs, arguments, deadline)
+        sizes = _fixable_sizes(experiment)
         changes = changes_to_try(baseline.settings, goal.metric, arguments, space or {}, sizes)
-        lab = Lab(experiment, time.monotonic, deadline, arguments["seed"], report)
+        lab = Lab(experiment, time.monotonic, deadline, arguments["seed"], report_progress)
+        overhead = time.monotonic() - started
         search, interrupted = Search(lab, baseline, goal), False
         try:
             search.run(changes)
         except KeyboardInterrupt:
             interrupted = True
-    if baseline.name in lab.failures:
-        raise MeasurementError(
-            f"The baseline '{baseline.name}' failed: {lab.failures[baseline.name]}"
-        )
+    experiment.files.require_unchanged()
+    if failure := lab.failures.get(baseline.name):
+        raise MeasurementError(f"The baseline '{baseline.name}' failed: {failure}")
     if not lab.samples[baseline.name] and not interrupted:
-        raise MeasurementError("The budget ended before the baseline's first sample. Raise it.")
-    return _result(search, experiment.result(lab, list(search.tried.values()), interrupted))
+        raise MeasurementError(
+            "The budget ended before the baseline's first sample. A search takes about sixty "
+            "samples, so raise budget=, or lower duration=."
+        )
+    trials = experiment.result(lab, list(search.tried.values()), interrupted)
+    return conclude(search, trials, budget, overhead)
 
 
-def _result(search: Search, trials: BenchResult) -> TuneResult:
-    confirmation = None
-    if (after := search.confirmed_after) is not None:
-        finalists = [
-            profile._replace(samples=[sample for sample in profile.samples if sample.round > after])
-            for profile in trials.profiles
-            if profile.name in (search.baseline.name, search.winner.name)
-        ]
-        confirmation = replace(trials, profiles=finalists)
-    gain = _gain(search, confirmation)
-    chosen = search.winner if search.improved else search.baseline
-    record = {
-        "model_sha256": trials.model_sha256,
-        "runtime": trials.runtime,
-        "cpu": trials.cpu,
-        "shapes": trials.shapes,
-        "workload": str(Workload(**trials.workload)),
-        "gain": gain if search.improved else "none confirmed",
-    }
-    description = f"Tuned for {METRICS[search.goal.metric].label} on {Path(trials.model).name}."
-    profile = Profile({"description": description, **chosen.settings, "tuned": record})
-    return TuneResult(
-        profile, search.improved, _summary(search, gain, confirmation), trials, confirmation
-    )
+def _goal(arguments: Settings) -> Goal:
+    metric, limits = OBJECTIVES[arguments["objective"]], arguments.under("limits")
+    if "pss" in limits and not HAS_PSS:
+        raise ArgumentError("limits.pss: only Linux reports PSS. Use limits.peak_memory.")
+    # One process's peak would not show what several gain by sharing their weights.
+    if metric == "peak_memory" and arguments.get("workload.processes", 1) > 1 and HAS_PSS:
+        metric = "pss"
+    return Goal(metric, limits, arguments["tolerance"])
 
 
-def _gain(search: Search, confirmation: BenchResult | None) -> str:
-    for comparison in confirmation.comparisons if confirmation else ():
-        if comparison.metric == search.goal.metric:
-            label = METRICS[comparison.metric].label
-            return f"{label} {describe_ratio(comparison)} against {comparison.baseline}"
-    return "too few samples"
+def _duration_for(goal: Goal, budget: float) -> float:
+    """A small budget gets short samples, because a verdict needs a number of them."""
+    wanted = max(_DURATIONS.get(metric, _USUAL_DURATION) for metric in (goal.metric, *goal.limits))
+    return min(wanted, budget / 100)
 
 
-def _summary(search: Search, gain: str, confirmation: BenchResult | None) -> str:
-    if search.improved and confirmation:
-        sentences = [f"Confirmed {search.winner.name}: {gain}."]
-        worse = (c for c in confirmation.comparisons if c.verdict == "worse")
-        if costs := ", ".join(f"{METRICS[c.metric].label} {c.ratio:.2f}x" for c in worse):
-            sentences.append(f"It costs {costs}; limits.METRIC= bounds that.")
-    elif search.change:
-        sentences = [f"Keep the baseline. {search.winner.name} was not confirmed: {gain}."]
-    else:
-        sentences = ["Keep the baseline. No change was ahead of it."]
-    samples = search.lab.samples[search.baseline.name]
-    if samples and (broken := search.goal.broken_limits(samples)):
-        sentences.append(f"The baseline breaks the limit on {', '.join(broken)}.")
-    if search.untried:
-        sentences.append(f"{len(search.untried)} change(s) were not reached; raise the budget.")
-    return " ".join(sentences)
+def _fixable_sizes(experiment: Experiment) -> dict[str, int]:
+    """The measured sizes of the dimensions that every model knows by name."""
+    sizes = experiment.probed.shapes
+    for model in experiment.models:
+        names = model.dimension_names() or set()
+        sizes = {name: size for name, size in sizes.items() if name in names}
+    return sizes

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,30 +12,52 @@ from ortcfg.measure.metrics import Workload
 
 
 class Timing(NamedTuple):
-    latencies: list[float]  # all in seconds
+    """All in seconds."""
+
+    latencies: list[float]
     elapsed: float
     cpu: float
 
 
 def drive(
-    calls: Sequence[Callable[[], object]], workload: Workload, seconds: float, fewest: int = 5
+    calls: Sequence[Callable[[], object]],
+    workload: Workload,
+    seconds: float,
+    fewest: int = 5,
+    whole_passes: bool = False,
 ) -> Timing:
-    """Make the calls in turn, for about this long, and at least `fewest` of them."""
+    """Make the calls in turn, over and over, in this process.
+
+    Args:
+        calls: One function for each request. Each is called at least once.
+        workload: How many threads call, and at what rate.
+        seconds: About how long to go on.
+        fewest: The fewest requests to make, however long they take.
+        whole_passes: Whether to finish the last pass, so that every call is made equally often.
+    """
+    step = len(calls) if whole_passes else 1
     fewest = max(fewest, len(calls), workload.concurrency)
-    paced_total = max(fewest, math.ceil(seconds * workload.rate)) if workload.rate else math.inf
-    tickets = itertools.count()
+    total = math.inf
+    if workload.rate:
+        total = math.ceil(max(fewest, seconds * workload.rate) / step) * step
+    numbers = itertools.count()  # shared by the callers: taking the next one is atomic
     latencies: list[float] = []
+    lock = threading.Lock()
 
     def caller() -> None:
-        for ticket in tickets:
+        nonlocal total
+        for number in numbers:
             begun = time.perf_counter()
-            if ticket >= paced_total or (ticket >= fewest and begun > start + seconds):
+            if number >= fewest and begun > start + seconds:
+                with lock:
+                    total = min(total, math.ceil(number / step) * step)
+            if number >= total:
                 return
             if workload.rate:
-                # Counted from when it was due, so a backlog shows up as latency.
-                begun = start + ticket / workload.rate
+                # Latency counts from when the request was due, so that a backlog shows in it.
+                begun = start + number / workload.rate
                 _sleep_until(begun)
-            calls[ticket % len(calls)]()
+            calls[number % len(calls)]()
             latencies.append(time.perf_counter() - begun)
 
     with ThreadPoolExecutor(workload.concurrency) as pool:
@@ -44,7 +67,8 @@ def drive(
         for other in others:
             other.result()
         if workload.rate:
-            _sleep_until(start + len(latencies) / workload.rate)  # spinning is part of the cost
+            # Threads that spin in the pause after the last request are part of its cost.
+            _sleep_until(start + len(latencies) / workload.rate)
         return Timing(latencies, time.perf_counter() - start, time.process_time() - cpu_at_start)
 
 

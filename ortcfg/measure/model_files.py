@@ -1,0 +1,53 @@
+"""The models of a measurement, which must stay the same from its first sample to its last."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ortcfg.errors import ArgumentError, MeasurementError
+from ortcfg.model.source import Model, ModelLike
+from ortcfg.settings.areas.model_files import WEIGHTS_FOLDER
+from ortcfg.settings.values import Settings
+
+
+def models_of(model: ModelLike | Sequence[ModelLike]) -> list[Model]:
+    """One model or a list of them, each a path or bytes, as a list."""
+    if not isinstance(model, list | tuple):
+        return [Model.of(model)]  # type: ignore[arg-type]
+    if not model:
+        raise ArgumentError("model is an empty list. Name at least one .onnx file.")
+    return [Model.of(item) for item in model]
+
+
+class FileWatch:
+    """Notices when a model's file, or a file of its weights, is replaced, edited or removed."""
+
+    def __init__(self, models: Iterable[Model], profiles: Iterable[Settings]) -> None:
+        """Note the state of the files that these models read under any of these profiles."""
+        folders = {settings.get(WEIGHTS_FOLDER) for settings in profiles}
+        paths = []
+        for model in models:
+            if model.path:
+                paths.append(model.path)
+            names = model.weight_file_names()
+            for folder in folders:
+                paths += model.weight_files(names, folder)
+        self._states = {path: _state_of(path) for path in paths}
+
+    def require_unchanged(self) -> None:
+        """Raise a MeasurementError if any of the files has changed."""
+        for path, state in self._states.items():
+            if _state_of(path) != state:
+                raise MeasurementError(
+                    f"'{path}' changed during the measurement, so later samples would be of "
+                    "another model. Measure again, on a copy that nothing writes to."
+                )
+
+
+def _state_of(path: Path) -> tuple[int, ...] | None:
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    # The change time gives away a copy that has kept the size and the modification time.
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns

@@ -1,0 +1,159 @@
+"""Taking one sample: what each worker measures, and how their figures add up."""
+
+import math
+import sys
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+
+from ortcfg.core.library import runtime
+from ortcfg.measure.metrics import Sample, Workload
+from ortcfg.measure.processes import Worker
+from ortcfg.measure.sessions import (
+    RequestInputs,
+    RequestOutputs,
+    checked_outputs,
+    open_sessions,
+    timed_call,
+)
+from ortcfg.measure.workload import Timing, drive
+from ortcfg.model.source import Model
+from ortcfg.settings.values import Settings
+
+HAS_PSS = sys.platform == "linux"
+
+_WARM_UP_SECONDS = 0.05
+_SLOW_SECONDS = 0.5
+_KEPT_LATENCIES = 500
+_MIB = 2**20
+
+
+class Usage(NamedTuple):
+    """What a process holds. Memory is in bytes."""
+
+    resident: int
+    peak: int
+    pss: int | None
+    threads: int
+
+
+class Measured(NamedTuple):
+    """The figures of one process. Times are in seconds."""
+
+    load: float
+    first_run: float
+    timing: Timing
+    usage: Usage
+    outputs: dict[int, RequestOutputs]
+
+
+@dataclass
+class FillCache:
+    """A worker's task: open the models once, so that the samples find a warm cache."""
+
+    models: Sequence[Model]
+    settings: Settings
+
+    def __call__(self, worker: Worker) -> None:
+        open_sessions(self.models, self.settings)
+
+
+@dataclass
+class Measure:
+    """A worker's task: open the models, warm them up, and serve requests."""
+
+    models: Sequence[Model]
+    settings: Settings
+    requests: dict[int, RequestInputs]  # by their positions among all the requests
+    workload: Workload
+    seconds: float
+    wanted_outputs: Collection[int]  # the positions of the requests whose outputs are returned
+
+    def __call__(self, worker: Worker) -> Measured:
+        runtime()  # Loading the library costs every profile the same, so it is not timed.
+        requests = list(self.requests.values())
+        worker.wait_for_all("imported")
+        started = time.perf_counter()
+        copies = [open_sessions(self.models, self.settings) for _ in range(self.workload.sessions)]
+        load = time.perf_counter() - started
+
+        calls = [timed_call(sessions, request) for request in requests for sessions in copies]
+        started = time.perf_counter()
+        calls[0]()
+        first_run = time.perf_counter() - started
+        if first_run < _SLOW_SECONDS:
+            drive(calls, self.workload._replace(rate=None), _WARM_UP_SECONDS, fewest=2)
+            fewest = 5
+        else:
+            # One call warms a slow model, and time is better spent on more rounds than on calls.
+            for call in calls[1:]:
+                call()
+            fewest = 1
+
+        worker.wait_for_all("warm")
+        workload = self.workload
+        if workload.rate:
+            # The processes share the rate, and take turns as they would behind a load balancer.
+            time.sleep(worker.number / workload.rate)
+            workload = workload._replace(rate=workload.rate / workload.processes)
+        timing = drive(calls, workload, self.seconds, fewest, whole_passes=True)
+
+        # PSS divides each page among the processes that map it, so all must be alive meanwhile.
+        worker.wait_for_all("timed")
+        usage = own_usage()
+        worker.wait_for_all("counted")
+
+        # The outputs come last, so that holding them does not count as the profile's memory.
+        wanted = self.wanted_outputs if worker.number == 0 else ()
+        outputs = {n: checked_outputs(copies[0], self.requests[n]) for n in wanted}
+        return Measured(load, first_run, timing, usage, outputs)
+
+
+def to_sample(round_: int, processes: Sequence[Measured]) -> Sample:
+    """One sample for this round, from the figures of processes that ran at the same time."""
+    latencies = np.concatenate([process.timing.latencies for process in processes]) * 1000
+    p50, p95, p99 = np.percentile(latencies, (50, 95, 99)).tolist()
+    usages = [process.usage for process in processes]
+    metrics = {
+        "p50": p50,
+        "p95": p95,
+        "p99": p99,
+        "throughput": sum(len(p.timing.latencies) / p.timing.elapsed for p in processes),
+        "cpu": sum(process.timing.cpu for process in processes) * 1000 / len(latencies),
+        "load": max(process.load for process in processes) * 1000,
+        "first_run": max(process.first_run for process in processes) * 1000,
+        "startup": max(process.load + process.first_run for process in processes) * 1000,
+        # Resident memory counts a shared page in every process, so a sum of it would mislead.
+        "peak_memory": max(usage.peak for usage in usages) / _MIB,
+        "retained_memory": max(usage.resident for usage in usages) / _MIB,
+        "threads": sum(usage.threads for usage in usages),
+    }
+    if HAS_PSS:
+        metrics["pss"] = sum(usage.pss or 0 for usage in usages) / _MIB
+    stride = math.ceil(len(latencies) / _KEPT_LATENCIES)
+    return Sample(round_, metrics, latencies[::stride].round(5).tolist())
+
+
+def own_usage() -> Usage:
+    """What this worker holds now, without the thread that watches its parent."""
+    process = psutil.Process()
+    resident, peak = process.memory_info().rss, _peak_memory()
+    pss = process.memory_full_info().pss if HAS_PSS else None
+    return Usage(resident, peak, pss, process.num_threads() - 1)
+
+
+def _peak_memory() -> int:
+    if sys.platform == "linux":
+        # Linux's ru_maxrss starts at the parent's peak, so the kernel's own figure is read.
+        with open("/proc/self/status", "rb") as status:
+            line = next(line for line in status if line.startswith(b"VmHWM"))
+        return int(line.split()[1]) * 1024
+    if sys.platform == "win32":
+        return int(psutil.Process().memory_info().peak_wset)
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

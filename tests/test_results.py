@@ -1,0 +1,187 @@
+"""How a result reads, and how it is stored."""
+
+import copy
+import json
+import math
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+import ortcfg
+from ortcfg.measure.answer import metric_table
+from ortcfg.measure.comparison import ProfileResult
+from ortcfg.measure.metrics import METRICS, Metric, Sample, Workload
+
+
+def profile(name, rounds=5, difference=0.0, **values):
+    """Every metric is 100, unless it is given as one value or as a list with one for each round."""
+    samples = []
+    for index in range(rounds):
+        given = {k: v[index] if isinstance(v, list) else v for k, v in values.items()}
+        samples.append(Sample(index + 1, dict.fromkeys(METRICS, 100.0) | given, [1.0, 2.0]))
+    return ProfileResult(name, {"session.logid": name}, samples, None, difference)
+
+
+def result_of(*profiles):
+    conditions = "m.onnx", "0" * 64, "1.20.0", "a CPU", Workload()._asdict(), {"n": 1}, {"n": 1}
+    return ortcfg.BenchResult(*conditions, 1e-4, False, list(profiles))
+
+
+@pytest.mark.parametrize(
+    "other, expected",
+    [
+        (
+            profile("b", cpu=10, p50=130, p95=150, throughput=70),
+            "Against a, b has 10x lower CPU per request, at the cost of 1.3x higher p50 latency.",
+        ),
+        (
+            profile("b", peak_memory=90, startup=25, load=20),
+            "Against a, b has 4x lower start-up time and 10% lower peak memory, "
+            "at no confirmed cost.",
+        ),
+        (profile("b", p50=200), "Against a, b has 2x higher p50 latency, for no confirmed gain."),
+        (
+            profile("b", difference=0.5, throughput=300),
+            "Against a, b has 3x higher throughput, at no confirmed cost, but its outputs differ.",
+        ),
+        (profile("b"), "b shows no confirmed difference from a in 5 rounds."),
+        (
+            profile("b", 2, cpu=1),
+            "b has no verdict against a after 2 rounds: that takes 3 or more.",
+        ),
+        (profile("b", 0)._replace(failure="crashed"), "b failed."),
+    ],
+)
+def test_the_answer_leads(other, expected):
+    assert repr(result_of(profile("a"), other)).splitlines()[0] == expected
+
+
+def test_what_did_not_change_is_folded_away():
+    result = result_of(profile("a"), profile("b", cpu=10))
+    assert [row[0][0] for row in metric_table(result.profiles).rows] == ["CPU per request"]
+    assert "No confirmed change in: p50 latency (100 ms), " in repr(result)
+    result.save_report("r.html")
+    shown, _, hidden = Path("r.html").read_text("utf-8").partition("<details>")
+    assert "CPU per request</td>" in shown and "p50 latency</td>" not in shown
+    assert "p50 latency</td>" in hidden and hidden.count("better</text>") == 3
+
+
+def test_a_value_and_its_ratio_agree_and_no_interval_is_absurd():
+    chance = random.Random(0)
+    for _ in range(200):
+        sides = []
+        for name in "ab":
+            rounds = chance.randint(2, 5)
+            values = [100 * math.exp(chance.gauss(0, 0.7)) for _ in range(rounds)]
+            sides.append(profile(name, rounds, p50=values))
+        table = metric_table(sides)
+        [(_, (ours, _), (theirs, _))] = [r for r in table.rows + table.folded if "p50" in r[0][0]]
+        base, value, ratio, *interval = (
+            float(number.replace(",", "")) for number in re.findall(r"\d[\d,.]*", ours + theirs)
+        )
+        assert value / base == pytest.approx(ratio, rel=0.02)
+        assert not re.search(r"\de", theirs)
+        assert not interval or interval[1] < 102 * interval[0]
+
+
+def test_a_stored_result_survives_a_metric_being_added(monkeypatch):
+    before = result_of(profile("a"), profile("b", cpu=10))
+    before.save("r.json")
+    expected = repr(before), before.to_dict()
+    monkeypatch.setitem(METRICS, "energy", Metric("J", "energy"))
+    after = ortcfg.BenchResult.load("r.json")
+    assert (repr(after), after.to_dict()) == expected
+    after.save_report("r.html")
+
+
+def test_metrics_and_fields_that_this_release_does_not_know_do_no_harm():
+    data = result_of(profile("a", energy=2), profile("b", energy=1)).to_dict()
+    data["workload"]["burst"] = data["more"] = data["profiles"][0]["samples"][0]["more"] = 1
+    Path("r.json").write_text(json.dumps(data))
+    result = ortcfg.BenchResult.load("r.json")
+    assert result.profiles[0].samples[0].metrics["energy"] == 2
+    assert "no confirmed difference" in repr(result)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "[]", '{"format_version": 1}', '{"format_version": 99}', "[" * 100_000, "9" * 5000],
+    ids=lambda text: text[:24],
+)
+def test_what_is_no_result_is_an_error(text):
+    Path("r.json").write_text(text)
+    with pytest.raises(ortcfg.FileError, match="r.json"):
+        ortcfg.BenchResult.load("r.json")
+
+
+JUNK = [
+    None,
+    True,
+    -1,
+    0,
+    1.5,
+    1e15,
+    1e308,
+    10**400,
+    math.nan,
+    "",
+    "\ud800<",
+    [],
+    [[]],
+    {},
+    {"": 0},
+]
+
+
+def damage(data, chance):
+    """Replace or remove one value, at a random depth."""
+    while True:
+        key = chance.choice(list(data) if isinstance(data, dict) else range(len(data)))
+        if isinstance(data, dict) and "profiles" in data and chance.random() < 0.7:
+            key = "profiles"
+        if isinstance(data, dict) and "samples" in data and chance.random() < 0.6:
+            key = "samples"
+        if not (isinstance(data[key], dict | list) and data[key] and chance.random() < 0.85):
+            break
+        data = data[key]
+    if chance.random() < 0.25:
+        del data[key]
+    else:
+        data[key] = copy.deepcopy(chance.choice(JUNK))
+
+
+def test_a_damaged_result_is_refused_or_wholly_usable():
+    whole = json.dumps(result_of(profile("a", 3), profile("b", 3, cpu=10)).to_dict())
+    chance, loaded = random.Random(0), 0
+    for _ in range(600):
+        data = json.loads(whole)
+        damage(data, chance)
+        Path("r.json").write_text(json.dumps(data))
+        try:
+            result = ortcfg.BenchResult.load("r.json")
+        except ortcfg.FileError:
+            continue
+        loaded += 1
+        assert repr(result)
+        result.save("r.json", overwrite=True)
+        assert repr(ortcfg.BenchResult.load("r.json")) == repr(result)
+        if loaded % 80 == 0:  # A page takes too long to draw for all of them.
+            result.save_report("r.html", overwrite=True)
+    assert 100 < loaded < 500
+
+
+@pytest.mark.parametrize(
+    "profiles",
+    [
+        [profile("a", 0), profile("b")],
+        [profile("a", 0)],
+        [profile("a", peak_memory=0, p50=0), profile("_日本\0$", cpu=1e15)],
+        [profile("a")._replace(samples=[Sample(1, {}, [])]), profile("b")],
+    ],
+)
+def test_odd_results_have_a_page(profiles):
+    result = result_of(*profiles)
+    result.save_report("r.html")
+    assert result.summary.splitlines()[0][:20] in Path("r.html").read_text("utf-8")
