@@ -14,6 +14,7 @@ from ortcfg.cli.terminal import progress_bar
 from ortcfg.errors import ArgumentError
 from ortcfg.measure.answer import metric_table
 from ortcfg.measure.lab import Candidate
+from ortcfg.measure.metrics import counted
 from ortcfg.measure.results import BenchResult
 from ortcfg.measure.trace import trace as trace_model
 from ortcfg.model.source import Model
@@ -49,7 +50,7 @@ def bench(request: Request) -> Outcome:
     files = ResultFiles(request)
     files.write(request.arguments.get("output"), result.save)
     files.write(request.arguments.get("report"), result.save_report)
-    view: list[Cell | Table] = [(result.summary, "strong"), "", *_evidence(result), *result.notes]
+    view: list[Cell | Table] = [(result.summary, "strong"), "", *_table_view(result), *result.notes]
     if request.overrides and len(profiles) > 1:
         view.append("The overrides apply to every profile but the baseline.")
     errors, baseline = list(files.errors), result.profiles[0]
@@ -74,15 +75,16 @@ def tune(request: Request) -> Outcome:
         result = ortcfg.tune(profile=baseline, progress=progress, **_keywords(request))
 
     trials, confirmation = result.trials, result.confirmation
-    page = partial((confirmation or trials)._page, result.summary, trials.notes)
+    evidence, notes = result._evidence(), result._main_notes()
+    page = partial((evidence or trials)._page, result.summary, notes)
     files = ResultFiles(request)
     if result.decided:
         files.write(output, result.profile.save)
     files.write(samples, trials.save)
     files.write(request.arguments.get("report"), text_saver(page))
     view: list[Cell | Table] = [(result.summary, "better" if result.improved else "strong"), ""]
-    view += _evidence(confirmation) if confirmation else [(trials._conditions(), "quiet")]
-    view += [*trials.notes, *files.written]
+    view += _table_view(evidence) if evidence else [(trials._conditions(), "quiet")]
+    view += [f"Tried {counted(len(trials.profiles) - 1, 'change')}.", *notes, *files.written]
     if result.improved and (not output or files.errors):
         view += ["", result.profile._yaml().rstrip()]
     errors = list(files.errors)
@@ -154,7 +156,7 @@ def _keywords(request: Request) -> dict[str, Any]:
     return keywords
 
 
-def _evidence(result: BenchResult) -> list[Cell | Table]:
+def _table_view(result: BenchResult) -> list[Cell | Table]:
     table = metric_table(result.profiles)
     view: list[Cell | Table] = []
     if table.rows:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from ortcfg.measure.answer import describe_factor, describe_ratio, gains_and_costs, listed
-from ortcfg.measure.comparison import Comparison, compare, shared_rounds
+from ortcfg.measure.comparison import Comparison, compare
 from ortcfg.measure.metrics import METRICS, counted
 from ortcfg.measure.results import BenchResult
 from ortcfg.measure.search import Search
@@ -34,6 +34,25 @@ class TuneResult:
 
     def __repr__(self) -> str:
         return f"{self.summary}\n{self.profile!r}"
+
+    def _evidence(self) -> BenchResult | None:
+        """The confirmation, unless the search ended before it had sampled both sides."""
+        if self.confirmation and all(profile.samples for profile in self.confirmation.profiles):
+            return self.confirmation
+        return None
+
+    def _main_notes(self) -> list[str]:
+        """The notes on the finalists, and on changes that failed or gave other outputs."""
+        baseline, *changes = self.trials.profiles
+        finalists = [p.name for p in self.confirmation.profiles] if self.confirmation else []
+        notable = [
+            change
+            for change in changes
+            if change.name in finalists
+            or change.failure
+            or (change.output_difference or 0) > self.trials.tolerance
+        ]
+        return replace(self.trials, profiles=[baseline, *notable]).notes
 
 
 def conclude(search: Search, trials: BenchResult, budget: float, overhead: float) -> TuneResult:
@@ -120,8 +139,7 @@ def _why_undecided(search: Search, trials: BenchResult, confirmation: BenchResul
         baseline, winner = confirmation.profiles
         everything = {profile.name: profile for profile in trials.profiles}
         seen = compare(everything[winner.name], everything[baseline.name])[search.goal.metric]
-        rounds = counted(shared_rounds(winner, baseline), "round")
-        state = f"{winner.name} showed {describe_factor(seen)}, unconfirmed after {rounds}"
+        state = f"{winner.name} showed {describe_factor(seen)} but is not confirmed"
         if search.untried:
             state += f", and {counted(len(search.untried), 'change')} went untried"
         return f"{cause} too soon. {state}"
