@@ -20,9 +20,10 @@ import ortcfg
 from ortcfg.measure.difference import OutputComparer, difference
 from ortcfg.measure.lab import OutOfTime
 from ortcfg.measure.metrics import METRICS, Workload
-from ortcfg.measure.processes import process_tree
+from ortcfg.measure.processes import in_fresh_process, process_tree
 from ortcfg.measure.sessions import checked_outputs
 from ortcfg.measure.workload import drive
+from ortcfg.profiles.imposed import RUN_VARIABLE
 from tests import models
 from tests.models import FLOAT, X, node, tensor
 from tests.processes import command, environ
@@ -343,6 +344,26 @@ def test_several_models_serve_each_request(cli, dense):
     assert ran.json["profiles"][0]["metrics"]["threads"] == 1 + 2 * 2
     assert "inputs is a list of 2" in cli(*words, "inputs=a.npz").err
     assert "also uses" in cli(*words, "output=b.onnx", "overwrite=true").err
+
+
+def variables_of(worker):
+    return list(os.environ)
+
+
+def test_the_profile_of_an_enclosing_run_does_not_reach_a_worker(monkeypatch):
+    monkeypatch.setenv(RUN_VARIABLE, "{}")
+    variables = in_fresh_process(variables_of, timeout=60)
+    assert "PATH" in variables and RUN_VARIABLE not in variables
+
+
+def test_a_rule_for_one_of_the_models_is_measured(dense):
+    Path("b.onnx").write_bytes(models.dense(seed=1).SerializeToString())
+    rule = {"match": "b.onnx", "session.intra_op_num_threads": 3, "cache.enabled": True}
+    profile = {"session.intra_op_num_threads": 1, "models": {"b": rule}}
+    result = ortcfg.bench([dense, "b.onnx"], [profile], **QUICK)
+    assert result.profiles[0].metrics["threads"] == 3
+    result.save("r.json")
+    assert ortcfg.BenchResult.load("r.json").profiles[0].settings["models.b.cache.enabled"]
 
 
 def has_ended(process):

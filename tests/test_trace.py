@@ -45,8 +45,15 @@ def test_nodes_that_fell_back_to_the_cpu_are_named(other, fallen):
     events = [step("mix", "Conv", 0, 3000, other), step("pick", "TopK", 3000, 1000), call(0, 4000)]
     result = TraceResult("m.onnx", "p", [other, CPU], "", summarize(events, 0), {}, [])
     assert result.to_dict()["cpu_fallback"] == fallen
-    said = "1 node fell back to the CPU, for 25% of the time: pick (TopK)." in result.summary
+    said = "1 node fell back to the CPU, for 25% of that: pick (TopK)." in result.summary
     assert said == bool(fallen)
+
+
+def test_time_outside_the_nodes_is_not_hidden():
+    trace = summarize([step("mix", "Conv", 0, 1000, CUDA), call(0, 300_000)], 0)
+    result = TraceResult("m.onnx", "p", [CUDA, CPU], "", trace, {}, [])
+    assert result.summary.startswith("A call takes 300 ms, of which only 1 ms is inside nodes.")
+    assert "waiting for the device" in result.notes[-1]
 
 
 def test_trace_from_the_command_line(cli):

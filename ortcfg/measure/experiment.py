@@ -9,7 +9,7 @@ from ortcfg.machine.cpus import this_cpu
 from ortcfg.measure.difference import OutputComparer
 from ortcfg.measure.lab import Candidate, Lab, OutOfTime
 from ortcfg.measure.metrics import Sample
-from ortcfg.measure.model_files import FileWatch
+from ortcfg.measure.model_files import FileWatch, settings_of_model
 from ortcfg.measure.probe import InputsOfModels, plan_probe
 from ortcfg.measure.processes import (
     LONGEST_WAIT,
@@ -83,7 +83,8 @@ class Experiment:
             return min(self._hung_after(candidate), deadline - time.monotonic())
 
         name, settings = candidate
-        if settings.get("cache.enabled") and name not in self._cached:
+        uses_cache = any(each.get("cache.enabled") for each in self._settings_by_model(candidate))
+        if uses_cache and name not in self._cached:
             in_fresh_process(FillCache(self.models, settings), timeout())
             self._cached.add(name)
         requests = {n: self.probed.requests[n] for n in self.probed.positions_for(round_)}
@@ -92,11 +93,14 @@ class Experiment:
         task = Measure(self.models, settings, requests, self._workload, duration, unchecked)
         return in_fresh_processes(task, timeout(), self._workload.processes)
 
+    def _settings_by_model(self, candidate: Candidate) -> list[Settings]:
+        return [settings_of_model(candidate.settings, model) for model in self.models]
+
     def _hung_after(self, candidate: Candidate) -> float:
         """The seconds after which a sample of this candidate counts as hung."""
         if "timeout" in self._arguments:
             return float(self._arguments["timeout"])
-        if set(provider_names(candidate.settings)) - {"cpu"}:
+        if any(set(provider_names(each)) - {"cpu"} for each in self._settings_by_model(candidate)):
             return LONGEST_WAIT
         workload = self._workload
         copies = max(workload.sessions, workload.concurrency) * workload.processes

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ortcfg.errors import ArgumentError, MeasurementError
 from ortcfg.model.source import Model, ModelLike
+from ortcfg.profiles.rules import settings_for
 from ortcfg.settings.areas.model_files import WEIGHTS_FOLDER
 from ortcfg.settings.values import Settings
 
@@ -19,17 +20,23 @@ def models_of(model: ModelLike | Sequence[ModelLike]) -> list[Model]:
     return [Model.of(item) for item in model]
 
 
+def settings_of_model(settings: Settings, model: Model) -> Settings:
+    """The settings with the rules under `models:` applied, as a worker's session will have them."""
+    applied, _ = settings_for(settings, model, callers=())
+    return applied
+
+
 class FileWatch:
     """Notices when a model's file, or a file of its weights, is replaced, edited or removed."""
 
-    def __init__(self, models: Iterable[Model], profiles: Iterable[Settings]) -> None:
+    def __init__(self, models: Iterable[Model], profiles: Sequence[Settings]) -> None:
         """Note the state of the files that these models read under any of these profiles."""
-        folders = {settings.get(WEIGHTS_FOLDER) for settings in profiles}
         paths = []
         for model in models:
             if model.path:
                 paths.append(model.path)
             names = model.weight_file_names()
+            folders = {settings_of_model(each, model).get(WEIGHTS_FOLDER) for each in profiles}
             for folder in folders:
                 paths += model.weight_files(names, folder)
         self._states = {path: _state_of(path) for path in paths}

@@ -16,14 +16,12 @@ from typing import Any, NamedTuple, TypeVar
 import psutil
 
 from ortcfg.errors import ArgumentError, MeasurementError
+from ortcfg.programs.launcher import environment_without_profile
 from ortcfg.support.files import file_errors
 
 T = TypeVar("T")
 
 LONGEST_WAIT = 600  # seconds, which is enough for TensorRT to build an engine
-
-# `ortcfg run` puts this folder on the path to patch each process, and a worker must stay as it is.
-_LAUNCHER_FOLDER = Path(__file__).parents[1] / "programs" / "startup"
 
 
 class WorkerTimeout(MeasurementError):
@@ -89,7 +87,7 @@ def _pickled(task: object) -> bytes:
 def _start(worker: Worker) -> Iterator[subprocess.Popen[bytes]]:
     command = [sys.executable, "-P", "-m", "ortcfg.measure.worker", *map(str, worker)]
     variables = {
-        "PYTHONPATH": os.pathsep.join(p for p in sys.path if Path(p) != _LAUNCHER_FOLDER),
+        "PYTHONPATH": os.pathsep.join(sys.path),
         # NumPy's idle BLAS threads would otherwise be counted as the profile's.
         "OPENBLAS_NUM_THREADS": "1",
     }
@@ -100,7 +98,8 @@ def _start(worker: Worker) -> Iterator[subprocess.Popen[bytes]]:
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
-            env=os.environ | variables,
+            # The profile of an enclosing `ortcfg run` must not reach what is measured.
+            env=environment_without_profile(os.environ | variables),
         ) as process,
     ):
         yield process

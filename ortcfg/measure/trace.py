@@ -13,7 +13,7 @@ from ortcfg.measure.arrays import InputsLike
 from ortcfg.measure.host_lock import host_lock
 from ortcfg.measure.lab import Candidate
 from ortcfg.measure.metrics import counted
-from ortcfg.measure.model_files import FileWatch
+from ortcfg.measure.model_files import FileWatch, settings_of_model
 from ortcfg.measure.probe import plan_probe
 from ortcfg.measure.processes import LONGEST_WAIT, Worker, in_fresh_process
 from ortcfg.measure.sessions import RequestInputs, checked_outputs, open_sessions
@@ -68,7 +68,9 @@ def trace(
     """
     arguments = arguments.changed({k: v for k, v in _DEFAULTS.items() if k not in arguments})
     # Only the traced session may profile, and only into the worker's folder.
-    settings = profile.settings.changed({PROFILING: None, PROFILE_PREFIX: None})
+    settings = settings_of_model(profile.settings, model).changed(
+        {PROFILING: None, PROFILE_PREFIX: None}
+    )
     probe = plan_probe([model], [settings], inputs, arguments)
     with host_lock():
         files = FileWatch([model], [settings])

@@ -28,6 +28,8 @@ class Breakdown(NamedTuple):
 
 @dataclass(frozen=True)
 class TraceResult:
+    """One model's trace, and the conditions under which it was taken."""
+
     model: str
     profile: str
     session_providers: list[str]
@@ -66,6 +68,8 @@ class TraceResult:
             return f"{call}, and runs no node: the runtime has optimized them all away."
         costliest = self._grouped_by("type")[:_MOST_NAMED]
         shares = listed(f"{_percent(row['share'])} in {row['type']}" for row in costliest)
+        if self._is_mostly_outside_nodes:
+            call += f", of which only {rounded(self._total)} ms is inside nodes"
         sentences = [f"{call}. Its nodes spend {shares}."]
         if fallen := self.cpu_fallback:
             names = [f"{node.name} ({node.type})" for node in fallen[:_MOST_NAMED]]
@@ -73,7 +77,7 @@ class TraceResult:
                 names.append(f"{len(fallen) - _MOST_NAMED} more")
             share = _percent(self._share(sum(node.ms for node in fallen)))
             sentences.append(
-                f"{counted(len(fallen), 'node')} fell back to the CPU, for {share} of the time: "
+                f"{counted(len(fallen), 'node')} fell back to the CPU, for {share} of that: "
                 f"{listed(names)}."
             )
         return " ".join(sentences)
@@ -88,10 +92,10 @@ class TraceResult:
                 notes.append(f"A node on {name} may be timed only until its work is queued.")
             else:
                 notes.append(f"{name} ran no node.")
-        in_nodes = sum(node.ms for node in self.trace.nodes) * len(self.trace.calls)
-        if in_nodes < sum(call.length for call in self.trace.calls) / 2:
+        if self._is_mostly_outside_nodes:
+            waiting = "waiting for the device, and " if used & set(self.accelerators) else ""
             notes.append(
-                "Most of a call passed outside its nodes, much of it in tracing them. "
+                f"The time outside nodes includes {waiting}the cost of tracing. "
                 "bench gives the latency without that cost."
             )
         return notes
@@ -137,8 +141,13 @@ class TraceResult:
     def _share(self, ms: float) -> float:
         return ms / self._total if self._total else 0.0
 
+    @property
+    def _is_mostly_outside_nodes(self) -> bool:
+        return self._total < self.latency / 2
+
     @cached_property
     def _total(self) -> float:
+        """The milliseconds of a call that are inside nodes."""
         return sum(node.ms for node in self.trace.nodes)
 
     def _node_rows(self, nodes: Sequence[NodeTime]) -> list[dict[str, Any]]:
