@@ -28,7 +28,7 @@ def hurried(example):
     """Measuring examples get just enough time to show that they work."""
     example = re.sub(r"budget=\d+", "budget=8", example)
     example = re.sub(r"^(ortcfg tune(?!.*budget=).*)", r"\1 budget=8", example)
-    example = re.sub(r"^(ortcfg tune.*)", r"\1 only=cache.enabled", example)
+    example = re.sub(r"^(ortcfg tune.*)", r"\1 only=[]", example)
     return re.sub(r"^(ortcfg bench.*)", r"\1 rounds=1 duration=0.01", example)
 
 

@@ -54,7 +54,8 @@ def _run_model(request: Request, profile: Profile) -> Outcome:
     with Session(model.source, quiet_options(profile._settings)) as session:
         if feeds is None:
             made = run_generated(session, _open_shapes(request, profile), arguments.get("seed", 0))
-            results, data["assumed_shapes"] = [made.outputs], made.assumed
+            results = [made.outputs]
+            data |= {"assumed_shapes": made.assumed, "notes": made.notes}
         else:
             results = [session.run(None, feed) for feed in feeds]
         names = [node.name for node in session.get_outputs()]
@@ -84,7 +85,9 @@ def _open_shapes(request: Request, profile: Profile) -> dict[str, int]:
 
 
 def _remarks(data: dict[str, Any]) -> Iterator[str]:
-    yield from (f"Assumed shapes.{n}={size}." for n, size in data.get("assumed_shapes", {}).items())
+    for name, size in data.get("assumed_shapes", {}).items():
+        yield f"Assumed shapes.{name}={size}."
+    yield from data.get("notes", ())
     if data["rules"]:
         yield f"Rules that match: {', '.join(data['rules'])}."
     if data["cache"] != "off":

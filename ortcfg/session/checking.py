@@ -83,6 +83,7 @@ def stale_tuning(profile: Profile, model: Model, shapes: Mapping[str, int]) -> I
         return
     now = {"model_sha256": model.sha256(), "runtime": runtime().version, "cpu": this_cpu()}
     for name, value in (now | {f"shapes.{name}": size for name, size in shapes.items()}).items():
-        if notes.get(f"tuned.{name}", value) != value:
+        # A profile that was tuned on several models has all of their hashes.
+        if str(value) not in str(notes.get(f"tuned.{name}", value)).split(" + "):
             message = f"tuned under other conditions: it is now {value}"
             yield notes.warning(f"tuned.{name}", message, "Run ortcfg tune again.")
