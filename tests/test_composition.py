@@ -1,7 +1,10 @@
+import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import hydra
 import pytest
+from omegaconf import OmegaConf
 
 import ortcfg
 from tests.processes import python, run
@@ -63,6 +66,109 @@ def test_interpolation(profiles, monkeypatch):
     assert load(folder, overrides=[f"{THREADS}=2"])["session.logid"] == "t2"
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        "${session.logid}",
+        "${..session.logid}-${.b}",
+        "${providers[0].cuda.device_id}${providers.1}",
+        "${session.${unchecked.name}}",
+        "${oc.select:absent,5} ${oc.select:session.logid,5} ${oc.select:absent}",
+        "${oc.env:ABSENT,3} ${oc.env:ABSENT,null} ${oc.env:ABSENT,'a,b'}",
+        "${oc.decode:${oc.env:ABSENT,'[1, true]'}}x",
+        r"${oc.decode:'\${unchecked.b}'}",
+        "x${oc.dict.keys:session}",
+        "x${oc.create:'[1, a]'}",
+        r"\${kept} \\${unchecked.b} \\\${kept} \ $ { }",
+        r"\\\${kept}\\",
+    ],
+)
+def test_interpolations_mean_what_they_do_in_omegaconf(profiles, written):
+    data = {
+        "session": {"logid": "id"},
+        "providers": [{"cuda": {"device_id": 1}}, "cpu"],
+        "unchecked": {"a": written, "b": 7, "name": "logid"},
+    }
+    expected = OmegaConf.create(data).unchecked.a
+    assert load(profiles(p=json.dumps(data)))["unchecked.a"] == expected
+
+
+def test_interpolations_within_and_of_lists(profiles):
+    folder = profiles(
+        p="""
+        providers:
+          - tensorrt: {device_id: 1}
+          - cuda: {device_id: '${providers[0].tensorrt.device_id}'}
+        unchecked: {one: a.so, two: '${.one}.2'}
+        custom_ops_libraries: ${oc.dict.values:unchecked}
+        """
+    )
+    loaded = load(folder)
+    assert loaded["providers"][1].options == (("device_id", 1),)
+    assert loaded["custom_ops_libraries"] == ("a.so", "a.so.2")
+
+
+def test_a_resolver_of_the_host_program(profiles):
+    def sibling(name, *, _parent_):
+        return _parent_[name] * 2
+
+    OmegaConf.register_new_resolver("test.twice", sibling)
+    try:
+        folder = profiles(p="unchecked: {a: 3, b: '${test.twice:a}'}")
+        assert load(folder)["unchecked.b"] == 6
+    finally:
+        OmegaConf.clear_resolver("test.twice")
+
+
+@pytest.mark.parametrize("name", ["???", "_self_", "a@b", "a b", "null", "_here_", "a.b"])
+def test_any_file_name_is_a_name(profiles, name):
+    with pytest.raises(ortcfg.ProfileNotFoundError):
+        load(profiles(), name)
+    assert load(profiles(**{name: f"{THREADS}: 3"}), name) == {THREADS: 3}
+
+
+@pytest.fixture
+def in_subfolder(profiles):
+    """Loads team/api with this parent, beside team/base."""
+
+    def load_with(parent):
+        (profiles() / "profile/team").mkdir(exist_ok=True)
+        files = {"team/api": f"defaults:\n  - {parent}", "team/base": f"{THREADS}: 5"}
+        return load(profiles(**files), "team/api")
+
+    return load_with
+
+
+@pytest.mark.parametrize(
+    "parent, threads",
+    [
+        ("/low_cpu", 1),
+        ("/profile/low_cpu", 1),
+        ("/profile: low_cpu", 1),
+        ("base", 5),
+        ("/team/base", 5),
+    ],
+)
+def test_a_profile_in_a_subfolder_inherits(in_subfolder, parent, threads):
+    assert in_subfolder(parent) == {THREADS: threads}
+
+
+@pytest.mark.parametrize(
+    "parent, hint",
+    [
+        ("low_cpu", "write '/low_cpu'"),
+        ("../low_cpu", "write '/low_cpu'"),
+        ("/low_cp", "mean 'low_cpu'"),
+        ("apo", "^(?!.*mean 'team/api')"),
+        ("/../secret", "leaves its folder"),
+        ("//secret", "leaves its folder"),
+    ],
+)
+def test_a_wrong_parent_in_a_subfolder_gets_a_hint_that_works(in_subfolder, parent, hint):
+    with pytest.raises(ortcfg.ProfileError, match=hint):
+        in_subfolder(parent)
+
+
 def test_a_users_profile_shadows_a_shipped_one(profiles, monkeypatch):
     folder = profiles(latency=CLEAN)
     assert load(None, "latency")[THREADS] == "auto"  # conf/ is in the working directory
@@ -110,6 +216,12 @@ _ALIASES = "a0: &a0 [x, x]\n" + "".join(
         ("session:\n  logid: a\n  logid: b", "duplicate key"),
         ("defaults: [q]", "cyclic: "),
         ("defaults: [../secret]", "leaves its folder"),
+        ("defaults: [_self_, _self_]", "given twice"),
+        ("defaults: ['???']", "no profile"),
+        ("session.logid: ${oc.env:NOT_SET_ANYWHERE,???}", "NOT_SET_ANYWHERE"),
+        ("session.logid: ${oc.coerce:this.s,1}", "cannot call"),
+        ("session.logid: ${hydra:job.num}", "[Hh]ydra"),
+        ("session.logid: ${", "not an interpolation"),
         ("defaults: [latncy]", "'latency'"),
         ("session.logid: é".encode("latin-1"), "not UTF-8"),
         ("session.logid: a".encode("utf-16"), "not UTF-8"),
@@ -147,22 +259,23 @@ def test_many_threads_compose_at_once(profiles):
 def test_a_host_application_neither_leaks_in_nor_is_disturbed(tmp_path, profiles):
     profiles(latency="host: true")
     (tmp_path / "app.py").write_text("""
-import hydra, ortcfg
+import sys, hydra, ortcfg
 from hydra.core.config_store import ConfigStore
 ConfigStore.instance().store(name="config", node={"own": 1})
 ConfigStore.instance().store(name="low_cpu", group="profile", node={"host": True})
 
-@hydra.main(config_path="conf", config_name="config", version_base="1.2")
+@hydra.main(config_path="conf", config_name="config", version_base=sys.argv.pop())
 def main(config):
     overridden = ortcfg.load_profile("low_cpu", ["session.logid=a"])
     print(dict(overridden), len(ortcfg.load_profile("latency")))
     print(hydra.compose("config", ["+profile=latency"]), hydra.version.getbase())
 main()
 """)
-    done = run(sys.executable, "app.py")
+    base = "1.2" if hydra.__version__.startswith("1.3.") else "1.3"  # It is older than ours.
+    done = run(sys.executable, "app.py", base)
     assert done.stdout.splitlines() == [
         f"{{'{THREADS}': 1, 'session.logid': 'a'}} 2",
-        "{'own': 1, 'profile': {'host': True}} 1.2",
+        "{'own': 1, 'profile': {'host': True}} " + base,
     ], done.stderr
 
 

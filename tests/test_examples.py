@@ -7,15 +7,18 @@ import sys
 import time
 from pathlib import Path
 
+import hydra
 import numpy as np
 import psutil
 import pytest
-from hydra import compose, initialize_config_module
+from hydra import compose, initialize_config_dir, initialize_config_module
 
 import ortcfg
 from ortcfg.profiles.files import ProfileFiles
 from tests.models import X, dense_result
 from tests.processes import ROOT, environ, run
+
+VERSION_BASE = {"version_base": "1.3"} if hydra.__version__.startswith("1.3.") else {}
 
 
 def test_the_hydra_application(dense):
@@ -28,9 +31,18 @@ def test_the_hydra_application(dense):
 
 @pytest.mark.parametrize("name", ProfileFiles(None).names())
 def test_plain_hydra_reads_every_shipped_profile_as_we_do(name):
-    with initialize_config_module("ortcfg.conf", version_base="1.3"):
+    with initialize_config_module("ortcfg.conf", **VERSION_BASE):
         config = compose(overrides=[f"+profile@a.b={name}"])
     assert ortcfg.Profile(config.a.b) == ortcfg.load_profile(name)
+
+
+def test_a_hydra_application_can_override_a_saved_profile(profiles):
+    values = {"session.intra_op.allow_spinning": False, "session.logid": "1e3"}
+    folder = profiles()
+    ortcfg.Profile(values).save(folder / "profile/saved.yaml")
+    with initialize_config_dir(str(folder), **VERSION_BASE):
+        config = compose(overrides=["+profile@a=saved", "a.session.intra_op.allow_spinning=true"])
+    assert dict(ortcfg.Profile(config.a)) == values | {"session.intra_op.allow_spinning": True}
 
 
 def post(port, body):

@@ -2,11 +2,13 @@
 
 import pickle
 import random
+import signal
 
 import pytest
 
 import ortcfg
 from ortcfg.settings.catalogue import CATALOGUE
+from ortcfg.settings.kinds import ListOf, Text
 from tests import samples
 
 SPINNING = "session.intra_op.allow_spinning"
@@ -98,50 +100,76 @@ def test_every_setting_survives_parsing_its_own_text(key):
         assert kind.parse(kind.plain(value)) == kind.parse(kind.text(value)) == value
 
 
+AWKWARD_TEXT = [
+    *"${oc.env:HOME} \\ ${ } ' \" é # no 1 ??? ? . << ~ null 1e3 010 = * 😀".split(),
+    *["\n", "\r", "\t", " ", ": ", "\x85", "\u2028", "\ufeff", "\x7f", "\udcff"],
+]
+
+
+def saved_and_loaded(profile, folder):
+    profile.save(folder / "profile/saved.yaml", overwrite=True)
+    return ortcfg.load_profile("saved", config_dir=folder)
+
+
 def test_any_text_survives_saving(profiles):
-    pieces = [
-        "${oc.env:HOME}",
-        "\\",
-        "${",
-        "}",
-        "'",
-        '"',
-        "\n",
-        "é",
-        " ",
-        "#",
-        ": ",
-        "no",
-        "1",
-        "?? ",
-    ]
     folder, draw = profiles(), random.Random(0)
-    for _ in range(60):
-        text = "".join(draw.choices(pieces, k=draw.randint(1, 5)))
-        profile = ortcfg.Profile({"session.logid": text, "providers": [{"qnn": {"path": text}}]})
-        profile.save(folder / "profile/saved.yaml", overwrite=True)
-        assert ortcfg.load_profile("saved", config_dir=folder) == profile
+    mixed = ["".join(draw.choices(AWKWARD_TEXT, k=draw.randint(2, 5))) for _ in range(80)]
+    for text in [*AWKWARD_TEXT, *mixed, "??${oc.decode:'?'}", "\\???", "${a}" * 500]:
+        profile = ortcfg.Profile(
+            {
+                "description": text,
+                "session.logid": text,
+                "providers": [{"qnn": {"path": text}}],
+                f"free_dimensions.{text}": 1,
+                f"free_dimensions.{text}.b": 2,
+            }
+        )
+        loaded = saved_and_loaded(profile, folder)
+        assert (loaded, loaded.description) == (profile, text)
 
 
-def test_junk_is_refused_with_our_own_error():
-    junk = [
-        [],
-        {},
-        [[]],
-        {"a": {"b": 1}},
-        [None],
-        "",
-        -1,
-        1e400,
-        float("nan"),
-        b"x",
-        10**30,
-        "\ud800",
+def test_every_setting_survives_saving(profiles):
+    others = [
+        {"unchecked.a": 10**100, "unchecked.b": 1.5, "unchecked.c": True, "unchecked.d": ""},
+        {"unchecked.a": signal.SIGINT, "unchecked." + "a." * 60 + "a": 1},
+        {"custom_ops_libraries": []},
     ]
-    for key in samples.KEYS:
-        for value in junk:
-            try:
-                profile = ortcfg.Profile({key: value})
-            except ortcfg.ProfileError:
-                continue
-            assert ortcfg.Profile(dict(profile)) == profile
+    saved = 0
+    for values in [*({key: samples.values(key)[-1]} for key in samples.KEYS), *others]:
+        try:
+            profile = ortcfg.Profile(values)
+        except ortcfg.ProfileError:  # A few settings need a companion.
+            assert values not in others
+            continue
+        assert saved_and_loaded(profile, profiles()) == profile
+        saved += 1
+    assert saved > len(samples.KEYS) - 10
+
+
+def test_a_profile_that_could_not_be_loaded_is_not_saved(tmp_path):
+    profile = ortcfg.Profile({"custom_ops_libraries": ["a"] * 10_000})
+    with pytest.raises(ortcfg.ProfileError, match="10000 values"):
+        profile.save(tmp_path / "p.yaml")
+    assert not (tmp_path / "p.yaml").exists()
+
+
+def accepts(key, value):
+    try:
+        ortcfg.Profile({key: value})
+    except ortcfg.ProfileError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize(
+    "junk", [[[]], [None], {}, {"a": {"b": []}}, b"x", "\ud800", "a\0", object(), {1}, 1j]
+)
+def test_junk_is_refused_with_our_own_error(junk):
+    assert [key for key in samples.KEYS if accepts(key, junk)] == []
+
+
+@pytest.mark.parametrize("junk", ["", [], -7, 10**30, float("inf"), float("nan"), "junk"])
+def test_what_only_a_text_or_a_list_can_hold_is_refused_elsewhere(junk):
+    keys = [key for key in samples.KEYS if not isinstance(CATALOGUE[key].kind, Text | ListOf)]
+    assert keys
+    assert [key for key in keys if accepts(key, junk)] == []

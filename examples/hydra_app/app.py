@@ -10,9 +10,10 @@ from omegaconf import DictConfig
 import ortcfg
 
 
+# Hydra 1.3 needs version_base. With Hydra 1.4, leave it out.
 @hydra.main(config_path="conf", config_name="config", version_base="1.3")
 def main(config: DictConfig) -> None:
-    profile = ortcfg.Profile(config.encoder.runtime)  # a misspelt key fails here
+    profile = ortcfg.Profile(config.encoder.runtime)  # A misspelt key fails here.
     with ortcfg.Session(config.encoder.model, profile) as session:
         print(profile)
         print("inputs:", *(node.name for node in session.get_inputs()))

@@ -1,6 +1,9 @@
 """Where profile files are, and which one a name means."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
@@ -19,23 +22,42 @@ GROUP = "profile"
 SUFFIXES = (".yaml", ".yml")
 MAX_FILE_BYTES = 256 * 1024
 
+_files_used: ContextVar[set[Path] | None] = ContextVar("files_used", default=None)
+
+
+@contextmanager
+def tracking_profile_files() -> Iterator[None]:
+    """Keep track of every profile file that is used in this block, whoever names it."""
+    token = _files_used.set(set())
+    try:
+        yield
+    finally:
+        _files_used.reset(token)
+
+
+def profile_files_used() -> list[Path]:
+    """The files that names have led to so far, inside `tracking_profile_files`."""
+    return sorted(_files_used.get() or ())
+
 
 def shipped_folder() -> Path:
+    """The config folder that comes with the package."""
     return Path(import_module("ortcfg.conf").__path__[0])
 
 
 class ProfileFiles(NamedTuple):
     """The user's profiles, if there are any, over the shipped ones."""
 
-    user: Path | None
+    user: Path | None  # the profile/ folder inside the user's config folder
 
     @classmethod
     def at(cls, config_dir: StrPath | None) -> "ProfileFiles":
+        """The profiles of a config folder. Without one, `ORTCFG_CONFIG_DIR` may name it."""
         named = config_dir or os.environ.get("ORTCFG_CONFIG_DIR")
         if not named:
             return cls(None)
-        folder = Path(named).expanduser().absolute()
-        if not folder.is_dir():
+        folder = Path(os.path.expanduser(named)).absolute()
+        if not os.path.isdir(folder):
             raise MissingFileError(f"The config folder '{named}' does not exist.")
         if folder.name == GROUP and not (folder / GROUP).is_dir():
             raise MissingFileError(
@@ -45,26 +67,40 @@ class ProfileFiles(NamedTuple):
 
     @property
     def folders(self) -> list[Path]:
-        return [*([self.user] if self.user else []), shipped_folder() / GROUP]
+        """Where to look, in order."""
+        shipped = shipped_folder() / GROUP
+        return [self.user, shipped] if self.user else [shipped]
 
     def find(self, name: str) -> Path | None:
+        """The file of a profile, or None if it has none."""
         for folder in self.folders:
-            found = [folder / f"{name}{suffix}" for suffix in SUFFIXES]
-            found = [path for path in found if os.path.isfile(path)]
+            candidates = [folder / f"{name}{suffix}" for suffix in SUFFIXES]
+            found = [path for path in candidates if os.path.isfile(path)]
             if len(found) > 1:
                 message = f"{found[1].name} beside it has the same name"
-                raise ProfileError([Problem(message, "Remove one.", Source(str(found[0]), 1))])
+                remedy = "Remove or rename one of the two."
+                raise ProfileError([Problem(message, remedy, Source(str(found[0]), 1))])
             if found:
+                used = _files_used.get()
+                if used is not None:
+                    used.add(found[0])
                 return found[0]
         return None
 
     def require(self, name: str) -> Path:
+        """The file of a profile. Raises if it has none."""
         if path := self.find(name):
             return path
         raise ProfileNotFoundError(f"Configuration not found for '{name}'. {self.hint(name)}")
 
-    def hint(self, name: str) -> str:
-        names = self.names()
+    def hint(self, name: str, other_than: str | None = None) -> str:
+        """What to write in place of a name that has no file.
+
+        Args:
+            name: The name that was written.
+            other_than: A profile not to offer, such as the one whose parent is sought.
+        """
+        names = [known for known in self.names() if known != other_than]
         return did_you_mean(name, names) or f"The profiles are: {', '.join(names)}."
 
     def names(self) -> list[str]:
@@ -72,20 +108,32 @@ class ProfileFiles(NamedTuple):
 
 
 def names_in(folder: Path) -> list[str]:
-    files = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix in SUFFIXES)
-    visible = (path for path in files if not any(part.startswith(".") for part in path.parts))
-    return sorted(
-        {path.with_suffix("").as_posix() for path in visible if (folder / path).is_file()}
-    )
+    """The profiles in a folder and its subfolders, without hidden ones."""
+    names = set()
+    for path in folder.rglob("*"):
+        relative = path.relative_to(folder)
+        is_hidden = any(part.startswith(".") for part in relative.parts)
+        if path.suffix in SUFFIXES and not is_hidden and path.is_file():
+            names.add(relative.with_suffix("").as_posix())
+    return sorted(names)
 
 
 def checked_name(name: object, source: Source) -> str:
-    """A profile's name without its file suffix. It cannot leave its folder."""
-    if not isinstance(name, str) or not name.strip() or min(name) < " " or "${" in name:
-        message = f"{name!r:.80} is not the name of a profile"
-    elif (path := PureWindowsPath(name)).anchor or ".." in path.parts:  # the stricter syntax
-        message = f"the profile name '{name}' leaves its folder"
-    else:
-        return name.removesuffix(path.suffix) if path.suffix in SUFFIXES else name
+    """A profile's name without its file suffix. Raises if it could leave its folder.
+
+    Args:
+        name: What was given as a name.
+        source: Where it was given, for an error.
+    """
     remedy = f"Name a file under DIR/{GROUP}/, and give DIR as the config folder."
-    raise ProfileError([Problem(message, remedy, source)])
+    if not isinstance(name, str):
+        message = f"the name of a profile is text, not {type(name).__name__}"
+        raise ProfileError([Problem(message, remedy, source)])
+    has_control_character = any(character < " " for character in name)
+    if not name.strip() or has_control_character or "${" in name:
+        raise ProfileError([Problem(f"{name!r:.80} is not the name of a profile", remedy, source)])
+    path = PureWindowsPath(name)  # This syntax knows both kinds of slash, and drive letters.
+    if path.anchor or ".." in path.parts:
+        message = f"the profile name '{name}' leaves its folder"
+        raise ProfileError([Problem(message, remedy, source)])
+    return name.removesuffix(path.suffix) if path.suffix in SUFFIXES else name

@@ -3,24 +3,25 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ortcfg.errors import Problem
+from ortcfg.errors import Problem, ProfileError
 from ortcfg.profiles.compose.document import Document
-from ortcfg.profiles.compose.interpolation import environment_read_by, resolve
+from ortcfg.profiles.compose.interpolation import resolve
 from ortcfg.profiles.compose.repository import ProfileRepository
 from ortcfg.profiles.files import ProfileFiles
 from ortcfg.settings.catalogue import CATALOGUE, Catalogue
-from ortcfg.settings.entries import Entry, layer
+from ortcfg.settings.entries import Entry, check_entries, layer
+
+MAX_UNKNOWN_KEYS = 50
+_UNKNOWN_KEYS_SHOWN = 5
 
 
 class Composition(NamedTuple):
     written: dict[str, Entry]  # before interpolation
     entries: list[Entry]  # after it, and not yet checked
     problems: list[Problem]
-    documents: dict[str, Document]
-
-    @property
-    def environment(self) -> dict[str, str | None] | None:
-        return environment_read_by(self.written)
+    documents: dict[str, Document]  # every file that was read, by the name of its profile
+    # The variables that were read, or None if anything else outside the files was read.
+    environment: dict[str, str | None] | None
 
 
 def compose(
@@ -29,15 +30,41 @@ def compose(
     overrides: Sequence[Entry] = (),
     catalogue: Catalogue = CATALOGUE,
 ) -> Composition:
-    """Later wins: parents, the file, later profiles, then overrides."""
+    """Layer profiles and resolve them. Later wins: parents, the file, later profiles, overrides.
+
+    Args:
+        files: Where the profiles are.
+        names: The profiles to layer.
+        overrides: Entries that win over every file.
+        catalogue: The keys that may be set.
+    """
     repository = ProfileRepository(files, names)
-    layered = [
-        entry
-        for name in repository.layers()
-        for entry in repository.documents[name].entries
-        if entry.key != "description" or [name] == names
-    ]
-    written = layer([*layered, *overrides], catalogue)
-    entries, problems = resolve(written)
-    in_files = [problem for file in repository.documents.values() for problem in file.problems]
-    return Composition(written, entries, in_files + problems, repository.documents)
+    from_files = []
+    for name in repository.layers():
+        # A description is about its own file, so it is neither inherited nor layered.
+        keeps_description = names == [name]
+        for entry in repository.documents[name].entries:
+            if entry.key != "description" or keeps_description:
+                from_files.append(entry)
+    written = layer([*from_files, *overrides], catalogue)
+    check_unknown_key_count(list(written.values()), catalogue)
+    resolution = resolve(written)
+    problems = [problem for file in repository.documents.values() for problem in file.problems]
+    return Composition(
+        written,
+        resolution.entries,
+        problems + resolution.problems,
+        repository.documents,
+        resolution.environment,
+    )
+
+
+def check_unknown_key_count(entries: Sequence[Entry], catalogue: Catalogue) -> None:
+    """Refuse a flood of unknown keys as a whole, since finding a spelling for each is slow."""
+    unknown = [entry for entry in entries if not catalogue.covers(entry.key)]
+    if len(unknown) > MAX_UNKNOWN_KEYS:
+        _, problems = check_entries(unknown[:_UNKNOWN_KEYS_SHOWN], catalogue)
+        message = f"{len(unknown)} unknown keys in all, more than the limit of {MAX_UNKNOWN_KEYS}"
+        remedy = "Check that this is a profile. 'ortcfg explain' lists the keys."
+        source = unknown[_UNKNOWN_KEYS_SHOWN].source
+        raise ProfileError([*problems, Problem(message, remedy, source)])
