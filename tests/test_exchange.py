@@ -5,7 +5,14 @@ from pathlib import Path
 import pytest
 
 import ortcfg
-from ortcfg.formats.exchange import READABLE, WRITABLE, drift, export, import_file
+from ortcfg.formats.exchange import (
+    READABLE,
+    WRITABLE,
+    drift,
+    export,
+    import_file,
+    require_only_an_export,
+)
 from ortcfg.settings.catalogue import CATALOGUE
 from tests import samples
 
@@ -92,9 +99,8 @@ def test_export_lists_every_loss_and_writes_nothing(cli):
 def test_gpu_providers_go_there_and_back(to):
     tensorrt = {"device_id": 1, "trt_fp16_enable": True, "trt_engine_cache_path": 'a "b"\n}'}
     cuda = {"device_id": 1, "gpu_mem_limit": 2**31, "arena_extend_strategy": "kSameAsRequested"}
-    profile = settings(
-        {"providers": [{"tensorrt": tensorrt}, {"cuda": cuda | {"use_tf32": 0}}, "cpu"]}
-    )
+    providers = [{"tensorrt": tensorrt}, {"cuda": cuda | {"use_tf32": 0}}, "cpu"]
+    profile = settings({"providers": providers[1:] if to == "genai" else providers})
     assert imported(export(profile, to).text)[0] == profile.plain()
 
 
@@ -182,6 +188,8 @@ def test_olive():
         pytest.param('{"a":' * 100_000, "nested too deeply", id="nesting"),
         pytest.param(" " * 2**21, "1024 KiB", id="size"),
         ({"config": {"model_components": []}}, "composite"),
+        ("instance_group { kind: 9 }", "KIND_GPU"),
+        pytest.param(genai(**{f"k{n}": "1" for n in range(1001)}), "1000 items", id="flood"),
         ({"other": 1}, "neither"),
         (genai(intra_op_num_threads="2"), "whole number"),
         (genai(graph_optimization_level=99), "ORT_ENABLE_ALL"),
@@ -231,11 +239,106 @@ def test_drift_where_triton_chooses_the_devices(instances, providers, differs):
     assert bool(list(drift(settings({"providers": providers}), "file"))) == differs
 
 
-def test_an_export_never_replaces_a_whole_configuration(cli):
-    words = "export", "+profile=low_cpu", "to=triton", "output=config.pbtxt", "overwrite=true"
-    assert cli(*words).status == cli(*words).status == 0
-    Path("config.pbtxt").write_text(TRITON)
-    assert "merge" in cli(*words).err and Path("config.pbtxt").read_text() == TRITON
+@pytest.mark.parametrize("to", WRITABLE)
+def test_an_export_replaces_any_earlier_export(to):
+    gpu = settings({"providers": [{"cuda": {"device_id": 1, "gpu_mem_limit": 9, "a": "#"}}]})
+    for profile in [settings({}), gpu, *map(sample_profile, samples.KEYS)]:
+        Path("file").write_text(export(profile, to, allow_loss=True).text, "utf-8")
+        require_only_an_export("file", to)
+
+
+@pytest.mark.parametrize(
+    "to, content",
+    [
+        ("triton", TRITON),
+        ("triton", '  name: "indented"'),
+        ("triton", "dynamic_batching { }"),
+        ("triton", "instance_group { kind: KIND_CPU count: 4 }"),
+        ("triton", "instance_group { kind: KIND_GPU gpus: [0, 1] }"),
+        ("triton", "optimization { graph { level: 1 } }  # Why it is 1."),
+        ("triton", "optimization { eager_batching: true }"),
+        ("triton", 'parameters { key: "mine" value { string_value: "1" } }'),
+        ("genai", genai() | {"search": {}}),
+        ("genai", {"model": {"decoder": {"filename": "m.onnx", "session_options": {}}}}),
+        ("genai", {"model": {part: {"session_options": {}} for part in ("decoder", "vision")}}),
+        ("olive", {"type": "ONNXModel", "config": {"inference_settings": {}}}),
+        ("olive", {"config": {"inference_settings": {"io_bind": True}}}),
+        ("json", {"name": "a package"}),
+        ("json", genai()),
+        ("perf_test", "onnxruntime_perf_test -x 2 model.onnx"),
+        ("perf_test", "-x 2 -r 1000"),
+        *((to, "session.logid: a profile") for to in WRITABLE),
+        *((to, b"\x08\xff\xfe") for to in WRITABLE),
+        pytest.param("json", "{}" + " " * 2**20 + "more", id="large"),
+    ],
+)
+def test_an_export_replaces_nothing_else(cli, to, content):
+    text = json.dumps(content) if isinstance(content, dict) else content
+    before = text if isinstance(text, bytes) else text.encode()
+    Path("file").write_bytes(before)
+    ran = cli("export", "+profile=low_cpu", f"to={to}", "output=file", "overwrite=true")
+    assert ran.status == 1 and "merge" in ran.err
+    assert Path("file").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "ours, theirs",
+    [("coreml", "CoreML"), ("xnnpack", "XNNPACK"), ("migraphx", "MIGraphX"), ("azure", "AZURE")],
+)
+def test_genais_spellings_of_providers(ours, theirs):
+    profile = settings({"providers": [ours, "cpu"]})
+    text = export(profile, "genai").text
+    assert json.loads(text) == genai(provider_options=[{theirs: {}}])
+    found, notes = imported(text)
+    assert found == profile.plain() and "refuses" not in notes
+    assert f"it wants {theirs}" in imported(genai(provider_options=[{ours: {}}]))[1]
+
+
+@pytest.mark.parametrize(
+    "to, providers, reason, rest",
+    [
+        ("genai", ["tensorrt", "cuda"], "cannot load the provider tensorrt", '"cuda"'),
+        ("perf_test", ["nvtensorrtrtx"], "cannot start", "\n"),
+        ("perf_test", [{"migraphx": {"device_id": 1}}], "does not hand device_id", "-e migraphx\n"),
+        ("perf_test", [{"xnnpack": {"intra_op_num_threads": 2}}], "not hand", "-e xnnpack\n"),
+        ("triton", [{"cuda": {"device_id": 2**40}}], "device_id", "KIND_GPU"),
+    ],
+)
+def test_what_a_tool_cannot_do_with_a_provider_is_a_loss(to, providers, reason, rest):
+    text, [loss], _ = export(settings({"providers": providers}), to, allow_loss=True)
+    assert reason in loss.message
+    assert rest in text and "tensorrt" not in text
+
+
+def test_tritons_custom_op_libraries():
+    found, _ = imported('model_operations { op_library_filename: ["/a.so", "/b.so"] }')
+    assert found == {"custom_ops_libraries": ["/a.so", "/b.so"]}
+
+
+def olive(**inference):
+    return {"config": {"model_path": "m.onnx", "inference_settings": inference}}
+
+
+@pytest.mark.parametrize(
+    "content, note",
+    [
+        (olive(provider_selection_policy="prefer_npu"), "provider_selection_policy is left out"),
+        (olive(tuning_op_result=[{}]), "tuning_op_result is left out"),
+        (olive(sesion_options={}), "sesion_options is left out"),
+        (olive(session_options={"execution_mode": "parallel"}), "any value but 0 and 1"),
+        (olive(session_options={"enable_profiling": "false"}), "any text as true"),
+        (olive(execution_provider=["DmlExecutionProvider"]), "memory pattern off"),
+        ({"config": {"use_ort_extensions": True}}, "use_ort_extensions is left out"),
+        ({"config": {"external_initializers_file_name": "w.npz"}}, "external_initializers"),
+        (genai(provider_options=[{"cpu": {"a": "1"}}]), "refuses options for the CPU"),
+        (genai(provider_options=[{"tensorrt": {}}]), "cannot load"),
+        (genai(custom_ops_library="ops.so"), "in the model's folder"),
+        ("optimization { cuda { graphs: true } }", "optimization.cuda is left out"),
+        ("instance_group { count: 3 }", "count is left out"),
+    ],
+)
+def test_whatever_bears_on_the_session_is_reported(content, note):
+    assert note in imported(content)[1]
 
 
 def test_a_stage_of_a_genai_pipeline():

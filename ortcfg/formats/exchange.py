@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ortcfg.errors import ArgumentError, FileError, Problem
-from ortcfg.formats.file_format import Readable, Reading, Writable, dump_json, parse_json
+from ortcfg.formats.file_format import (
+    Readable,
+    Reading,
+    Writable,
+    dump_json,
+    json_or_none,
+    parse_json,
+)
 from ortcfg.formats.genai import GenAI
 from ortcfg.formats.olive import Olive, is_olive
 from ortcfg.formats.perf_test import PerfTest
@@ -17,11 +24,12 @@ from ortcfg.settings.entries import Entry, layer
 from ortcfg.settings.providers import Provider
 from ortcfg.settings.target import ReportLoss
 from ortcfg.settings.values import Settings, raise_errors
-from ortcfg.support.files import file_errors, read_text
+from ortcfg.support.files import is_stream, read_text
 
 MAX_FILE_BYTES = 1024 * 1024
 
-_GO_ON = "Override it or, to go on without it, pass allow_loss=true."
+_LOSS_REMEDY = "Override it or, to go on without it, pass allow_loss=true."
+_OFF_UNLESS_SET = ("trt_fp16_enable", "trt_bf16_enable", "trt_int8_enable")
 
 
 class Json(Writable):
@@ -37,6 +45,15 @@ class Json(Writable):
 
     def write(self, settings: Settings, section: str | None) -> str:
         return dump_json(settings.plain())
+
+    def is_only_an_export(self, text: str) -> bool:
+        document = json_or_none(text)
+        return isinstance(document, dict) and all(map(_is_setting, document))
+
+
+def _is_setting(key: str) -> bool:
+    setting = CATALOGUE.find(key)
+    return setting is not None and setting.route is not Route.NOTE
 
 
 READABLE: dict[str, Readable] = {"triton": Triton(), "genai": GenAI(), "olive": Olive()}
@@ -62,25 +79,51 @@ class Imported(NamedTuple):
 def export(
     settings: Settings, to: str, allow_loss: bool = False, section: str | None = None
 ) -> Exported:
+    """Settings in another tool's format.
+
+    Args:
+        settings: What to export.
+        to: A key of `WRITABLE`.
+        allow_loss: Whether to go on without what the tool cannot carry, in place of raising.
+        section: The part of a GenAI model. Unset, it is the decoder.
+    """
     tool = WRITABLE[to]
     _require_sections(tool, section)
-    carried, losses = tool.carry(settings, _GO_ON)
-    raise_errors([] if allow_loss else losses)
+    carried, losses = tool.carry(settings, _LOSS_REMEDY)
+    if not allow_loss:
+        raise_errors(losses)
     return Exported(tool.write(carried, section), losses, tool.caveats(carried))
 
 
-def require_no_whole_file(path: str) -> None:
-    if os.path.isfile(path):
-        with file_errors("read", path), open(path, encoding="utf-8", errors="replace") as file:
-            text = file.read(MAX_FILE_BYTES)
-        if tool := next((tool for tool in READABLE.values() if tool.is_whole(text)), None):
-            raise FileError(
-                f"'{path}' is a whole {tool.title} configuration, and an export holds only the "
-                "settings. Export to standard output, and merge that into the file."
-            )
+def require_only_an_export(path: str, to: str) -> None:
+    """Raise unless replacing the file would lose nothing but an earlier export.
+
+    Args:
+        path: The file, which need not exist.
+        to: The format of the new export, as a key of `WRITABLE`.
+    """
+    if not os.path.isfile(path) or is_stream(path):
+        return
+    tool = WRITABLE[to]
+    remedy = "Name another file, or export to standard output and merge that into this one."
+    try:
+        text = read_text(path, MAX_FILE_BYTES)
+    except FileError as error:
+        raise FileError(f"'{path}' cannot be read as an earlier export. {remedy}") from error
+    if text.strip() and not tool.is_only_an_export(text):
+        raise FileError(
+            f"'{path}' holds more than an export to {tool.title} writes, and that would be lost. "
+            f"{remedy}"
+        )
 
 
 def import_file(path: str, section: str | None = None) -> Imported:
+    """The profile that a Triton, GenAI or Olive file amounts to.
+
+    Args:
+        path: The file. Its content tells which tool it is for.
+        section: The part of a GenAI model. Unset, it is the decoder.
+    """
     text, reading = read_text(path, MAX_FILE_BYTES), Reading(path, section)
     tool = _owner_of(path, text)
     _require_sections(tool, section)
@@ -96,18 +139,28 @@ def import_file(path: str, section: str | None = None) -> Imported:
 def drift(
     settings: Settings, path: str, allow_loss: bool = False, section: str | None = None
 ) -> Iterator[Problem]:
-    """Each setting on which the file and the profile disagree."""
+    """Each setting on which the file and the profile disagree.
+
+    Args:
+        settings: The profile's.
+        path: A Triton, GenAI or Olive file.
+        allow_loss: Whether to pass over the settings that the tool cannot carry.
+        section: The part of a GenAI model. Unset, it is the decoder.
+    """
     imported = import_file(path, section)
-    carried, losses = imported.tool.carry(settings, _GO_ON)
-    yield from [] if allow_loss else losses
+    carried, losses = imported.tool.carry(settings, _LOSS_REMEDY)
+    if not allow_loss:
+        yield from losses
     theirs, reading = imported.profile._settings, imported.reading
     for fault in reading.faults:
-        yield Problem(fault.rstrip("."), "Fix the file.", reading.source, severity="warning")
+        remedy = "Correct or remove it in that file, unless this is intended."
+        yield Problem(fault.rstrip("."), remedy, reading.source, severity="warning")
     for key in sorted(carried.keys() | theirs.keys()):
-        lost = key in settings and key not in carried  # and so the file is free to choose
-        if not lost and _meaning(carried, key, reading) != _meaning(theirs, key, reading):
+        if key in settings and key not in carried:
+            continue  # The profile's value cannot be said there, so the file may have its own.
+        if _meaning(carried, key, reading) != _meaning(theirs, key, reading):
             message = f"'{path}' {_says(theirs, key)}, and the profile {_says(carried, key)}"
-            source = (carried if key in carried else theirs).entries[key].source
+            source = carried.entries[key].source if key in carried else reading.source
             yield Problem(message, "Edit the one that is out of date.", source, key)
 
 
@@ -139,13 +192,14 @@ def _meaning(settings: Settings, key: str, reading: Reading) -> Any:
     if key == "providers":
         if reading.chooses_devices and key not in settings:
             return None
-        usual = {} if reading.chooses_devices else {"device_id": "0"}
-        return [_provider_meaning(provider, usual) for provider in value if provider.name != "cpu"]
-    return None if value is None else CATALOGUE[key].kind.text(value) or None
+        defaults = dict.fromkeys(_OFF_UNLESS_SET, "0")
+        if not reading.chooses_devices:
+            defaults["device_id"] = "0"
+        accelerators = [provider for provider in value if provider.name != "cpu"]
+        return [(provider.name, defaults | _option_meanings(provider)) for provider in accelerators]
+    return "" if value is None else CATALOGUE[key].kind.text(value)
 
 
-def _provider_meaning(provider: Provider, usual: dict[str, str]) -> tuple[str, dict[str, str]]:
+def _option_meanings(provider: Provider) -> dict[str, str]:
     digits = {"true": "1", "false": "0"}
-    texts = {name: digits.get(text.lower(), text) for name, text in provider.option_texts.items()}
-    off_unless_set = ("trt_fp16_enable", "trt_bf16_enable", "trt_int8_enable")
-    return provider.name, dict.fromkeys(off_unless_set, "0") | usual | texts
+    return {name: digits.get(text.lower(), text) for name, text in provider.option_texts.items()}

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
 from ortcfg.errors import FileError, Problem, ProfileError, Source
@@ -13,6 +13,17 @@ from ortcfg.settings.kinds import FLAG, ListOf
 from ortcfg.settings.target import Target
 from ortcfg.settings.values import Settings, route_of
 
+MAX_ITEMS = 1000  # in one list or object of settings
+_MAX_SUGGESTIONS = 20  # Finding the nearest spelling is slow, so a flood of names gets few.
+
+_JSON_TYPES = {
+    dict: "an object",
+    list: "a list",
+    str: "a string",
+    bool: "true or false",
+    int: "a whole number",
+}
+
 
 class Reading:
     """The entries that a tool takes from a file, and notes on what it passes over."""
@@ -20,19 +31,23 @@ class Reading:
     def __init__(self, path: str, section: str | None) -> None:
         self.source, self.section = Source(path), section
         self.entries: list[Entry] = []
-        self.faults: list[str] = []  # where the file does not do what it seems to say
+        # Where the file does not do what it seems to say, or does what a profile cannot say.
+        self.faults: list[str] = []
         self.notes: list[str] = []
-        self.chooses_devices = False  # whether the tool does, because the file names no one device
+        # Whether the tool chooses the devices, because the file does not name exactly one.
+        self.chooses_devices = False
 
     def set(self, key: str, value: Any) -> None:
         self.entries.append(Entry(key, value, self.source))
 
     def ignore(self, name: str, reason: str) -> None:
+        """Report a field that does not reach the profile."""
         self.faults.append(f"{name} is left out: {reason}.")
 
     def refuse(self, name: str, value: Any, expected: str) -> NoReturn:
-        """For a value that the owning tool refuses too."""
-        raise ProfileError([Problem(f"expected {expected}", "Fix it.", self.source, name, value)])
+        """Raise for a value that the owning tool refuses too."""
+        remedy = "Correct it in that file, which its own tool would refuse too."
+        raise ProfileError([Problem(f"expected {expected}", remedy, self.source, name, value)])
 
     def typed(self, name: str, value: Any, type_: type) -> Any:
         """A JSON value that must be of one type. Null counts as empty for an object or a list."""
@@ -40,9 +55,11 @@ class Reading:
             return type_()
         if type_ is int and type(value) is float and value.is_integer():
             return int(value)
-        words = {dict: "an object", list: "a list", str: "a string", bool: "true or false"}
         if type(value) is not type_:
-            self.refuse(name, value, words.get(type_, "a whole number"))
+            self.refuse(name, value, _JSON_TYPES[type_])
+        if isinstance(value, dict | list) and len(value) > MAX_ITEMS:
+            message = f"more than the limit of {MAX_ITEMS} items"
+            raise ProfileError([Problem(message, "Remove those not needed.", self.source, name)])
         return value
 
     def config_entry(self, name: str, text: str, run: bool = False) -> None:
@@ -55,7 +72,7 @@ class Reading:
             self.ignore(name, f"it is not a {'run' if run else 'session'} config entry")
         else:
             self.set(f"unchecked.{key}", text)
-            hint = CATALOGUE.suggest(key)
+            hint = CATALOGUE.suggest(key) if len(self.faults) < _MAX_SUGGESTIONS else ""
             self.faults.append(f"{name} is unknown, so ORT may ignore it. {hint}".strip())
 
     def _known_entry(self, key: str, text: str) -> None:
@@ -65,21 +82,27 @@ class Reading:
         elif kind is FLAG and text not in ("0", "1"):
             self.set(key, False)
             self.faults.append(f"{entry_name(key)} is {text!r}, which ORT reads as off; on is '1'.")
-        elif isinstance(kind, ListOf) and any(
-            splitter in text for splitter in kind.splitters.replace(kind.separator, "")
-        ):
+        elif isinstance(kind, ListOf) and _has_other_separator(text, kind):
             self.ignore(entry_name(key), f"ORT splits it only at '{kind.separator}'")
         elif text:
             self.set(key, text)
 
 
+def _has_other_separator(text: str, kind: ListOf) -> bool:
+    """Whether a profile would split this list at a place where ORT does not."""
+    return any(splitter in text for splitter in kind.splitters if splitter != kind.separator)
+
+
 class Writable(Target):
+    """A format that `export` writes."""
+
     def write(self, settings: Settings, section: str | None) -> str:
+        """The text for settings that `carry` has fitted. Only GenAI has a `section`."""
         raise NotImplementedError
 
-    def is_whole(self, text: str) -> bool:
-        """Whether this is the tool's whole file for a model, which an export is only a part of."""
-        return False
+    def is_only_an_export(self, text: str) -> bool:
+        """Whether the text holds nothing but what `write` could have written."""
+        raise NotImplementedError
 
     def caveats(self, settings: Settings) -> list[str]:
         """Where the tool's default differs from ORT's, and the settings leave it open."""
@@ -87,7 +110,10 @@ class Writable(Target):
 
 
 class Readable(Writable):
+    """A format that `import` reads too."""
+
     def read(self, text: str, reading: Reading) -> None:
+        """Read a whole file as its tool would, into `reading`."""
         raise NotImplementedError
 
 
@@ -102,7 +128,21 @@ def option_values(options: Mapping[str, str]) -> dict[str, Any]:
     return {name: value(text) for name, text in options.items()}
 
 
+def holds_only(node: Any, names: Iterable[str]) -> bool:
+    """Whether a JSON value is an object with no keys but these."""
+    return isinstance(node, dict) and node.keys() <= set(names)
+
+
+def json_or_none(text: str) -> Any:
+    """The JSON document, or None if the text is something else."""
+    try:
+        return json.loads(text)
+    except (RecursionError, ValueError):
+        return None
+
+
 def parse_json(text: str, path: str) -> Any:
+    """The JSON document. Raises an error that names `path` if the text is something else."""
     try:
         return json.loads(text)
     except RecursionError:

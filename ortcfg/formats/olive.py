@@ -1,11 +1,15 @@
 """The inference settings in Olive's model_config.json."""
 
+from itertools import zip_longest
 from typing import Any
 
+from ortcfg.errors import FileError
 from ortcfg.formats.file_format import (
     Readable,
     Reading,
     dump_json,
+    holds_only,
+    json_or_none,
     option_values,
     parse_json,
 )
@@ -21,7 +25,7 @@ from ortcfg.settings.providers import short_name
 from ortcfg.settings.target import Keys, ReportLoss
 from ortcfg.settings.values import Settings, config_entries
 
-# Olive reads these alone, under the official attributes' names and with ORT's numbers.
+# Olive reads only these options, under the official attributes' names and with ORT's numbers.
 _OPTIONS = {
     CATALOGUE[key].attribute: key
     for key in (
@@ -35,6 +39,17 @@ _OPTIONS = {
 }
 _ENTRIES = "extra_session_config"
 _SETTINGS = {"execution_provider", "provider_options", "session_options"}
+
+# Fields that shape Olive's session and that a profile cannot say, each with the reason.
+_BEYOND_A_PROFILE = {
+    "provider_selection_policy": "Olive lets ORT choose providers by it, and a profile names them",
+    "tuning_op_result": "a profile holds no results of tuning operators",
+    "tuning_result_file": "a profile holds no results of tuning operators",
+    "use_ort_extensions": (
+        "add the path from onnxruntime_extensions.get_library_path() to custom_ops_libraries"
+    ),
+    "external_initializers_file_name": "a profile cannot hand weights to a session",
+}
 
 
 class Olive(Readable):
@@ -61,8 +76,15 @@ class Olive(Readable):
             return tuple(self.plain_providers(value, lose))
         return super().fit(key, value, lose)
 
-    def is_whole(self, text: str) -> bool:
-        return '"model_path"' in text
+    def is_only_an_export(self, text: str) -> bool:
+        node = json_or_none(text)
+        for name in ("config", "inference_settings"):
+            if not holds_only(node, [name]):
+                return False
+            node = node.get(name, {})
+        if not holds_only(node, _SETTINGS):
+            return False
+        return holds_only(node.get("session_options", {}), [*_OPTIONS, _ENTRIES])
 
     def write(self, settings: Settings, section: str | None) -> str:
         options = {
@@ -80,21 +102,38 @@ class Olive(Readable):
 
     def read(self, text: str, reading: Reading) -> None:
         node = reading.typed("the file", parse_json(text, str(reading.source)), dict)
-        for name in ("config", "inference_settings"):  # the settings also travel without these
-            node = reading.typed(name, node[name], dict) if name in node else node
+        # The settings are also found on their own, without one or both of the objects around them.
+        if "config" in node:
+            node = reading.typed("config", node["config"], dict)
         if "model_components" in node:
-            reading.refuse("model_components", None, "one model's file, and not a composite's")
+            raise FileError(
+                f"'{reading.source}' describes a composite model. Save the object of one of its "
+                "model_components as a file, and import that."
+            )
+        _report_what_a_profile_cannot_say(node, reading)
+        if "inference_settings" in node:
+            node = reading.typed("inference_settings", node["inference_settings"], dict)
+            _report_what_a_profile_cannot_say(node, reading)
+            for name in sorted(node.keys() - {*_SETTINGS, *_BEYOND_A_PROFILE, "io_bind"}):
+                reading.ignore(name, "Olive does not open an ONNX Runtime session with it")
         if node.get("io_bind"):
             reading.notes.append("io_bind is left out: it is Olive's own way of passing inputs.")
         _read_providers(node, reading)
-        for name, value in reading.typed("options", node.get("session_options"), dict).items():
+        options = reading.typed("session_options", node.get("session_options"), dict)
+        for name, value in options.items():
             _read_option(name, value, reading)
 
 
 def is_olive(document: Any) -> bool:
-    return isinstance(document, dict) and bool(
-        document.keys() & {"config", "inference_settings", *_SETTINGS}
-    )
+    """Whether a JSON document is Olive's file, or a part of it."""
+    telltale_keys = {"config", "inference_settings", "provider_selection_policy", *_SETTINGS}
+    return isinstance(document, dict) and not telltale_keys.isdisjoint(document)
+
+
+def _report_what_a_profile_cannot_say(node: dict[str, Any], reading: Reading) -> None:
+    for name, reason in _BEYOND_A_PROFILE.items():
+        if node.get(name):
+            reading.ignore(name, reason)
 
 
 def _read_option(name: str, value: Any, reading: Reading) -> None:
@@ -105,10 +144,20 @@ def _read_option(name: str, value: Any, reading: Reading) -> None:
             reading.config_entry(entry, reading.typed(entry, text, str))
     elif name not in _OPTIONS:
         reading.ignore(name, "Olive ignores this session option")
-    elif CATALOGUE[_OPTIONS[name]].kind is not THREADS or reading.typed(name, value, int) > 0:
+    elif CATALOGUE[_OPTIONS[name]].kind is THREADS:
+        count = reading.typed(name, value, int)
+        if count > 0:
+            reading.set(_OPTIONS[name], count)
+        elif count < 0:
+            reading.ignore(name, "ORT ignores a negative count")
+    elif _OPTIONS[name] == EXECUTION_MODE and value not in (0, 1):
+        reading.ignore(name, "Olive ignores any value but 0 and 1")
+    elif _OPTIONS[name] == PROFILING:
+        reading.set(PROFILING, bool(value))
+        if value and isinstance(value, str):
+            reading.faults.append(f"{name} is {value!r:.80}, and Olive reads any text as true.")
+    else:
         reading.set(_OPTIONS[name], value)
-    elif value:
-        reading.ignore(name, "ORT ignores a negative count")
 
 
 def _read_providers(inference: dict[str, Any], reading: Reading) -> None:
@@ -118,8 +167,8 @@ def _read_providers(inference: dict[str, Any], reading: Reading) -> None:
     if listed and len(listed) != len(names):
         reading.refuse("provider_options", listed, "one object for each execution_provider")
     providers = []
-    for name, options in zip(names, listed or [None] * len(names), strict=True):
-        if isinstance(name, list) and len(name) == 2:
+    for name, options in zip_longest(names, listed):
+        if isinstance(name, list) and len(name) == 2:  # This is a pair of a name and its options.
             name, options = name
         texts = {key: str(value) for key, value in reading.typed("options", options, dict).items()}
         if short_name(reading.typed("execution_provider", name, str)) == "cpu" and texts:
@@ -128,3 +177,6 @@ def _read_providers(inference: dict[str, Any], reading: Reading) -> None:
         providers.append({name: option_values(texts)})
     if providers:
         reading.set("providers", providers)
+        [first] = providers[0]
+        if short_name(first) == "dml":
+            reading.notes.append("With DirectML first, Olive also turns the memory pattern off.")

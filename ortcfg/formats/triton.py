@@ -1,13 +1,14 @@
 """Triton Inference Server's config.pbtxt, as its ONNX Runtime backend reads it."""
 
 import re
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-from ortcfg.errors import FileError, LibraryError
+from ortcfg.errors import FileError, LibraryError, ProfileError
 from ortcfg.formats import triton_providers
 from ortcfg.formats.file_format import Readable, Reading
-from ortcfg.formats.triton_values import read_flag, read_integer
+from ortcfg.formats.triton_values import is_unicode, read_flag, read_integer
 from ortcfg.settings.areas.diagnostics import PROFILE_PREFIX, PROFILING
 from ortcfg.settings.areas.graph import LEVEL
 from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN
@@ -20,7 +21,7 @@ from ortcfg.settings.kinds import FLAG, THREADS
 from ortcfg.settings.target import Keys, ReportLoss
 from ortcfg.settings.values import Settings, route_of
 
-_LEVELS = {"basic": -1, "all": 0, "extended": 1, "disabled": 2}  # not ORT's numbers
+_LEVELS = {"basic": -1, "all": 0, "extended": 1, "disabled": 2}  # These are not ORT's numbers.
 _PARAMETERS = {
     INTRA_THREADS: "intra_op_thread_count",
     INTER_THREADS: "inter_op_thread_count",
@@ -32,11 +33,21 @@ _PARAMETERS = {
     ),
     SHRINKAGE: "memory.enable_memory_arena_shrinkage",
 }
+# The fields that an export sets. A name stands for everything under it.
+_EXPORTED_FIELDS = (
+    "optimization.graph",
+    "optimization.execution_accelerators",
+    "instance_group.kind",
+    "instance_group.gpus",
+    "model_operations",
+    "parameters",
+)
+_KNOWN_PARAMETERS = {*_PARAMETERS.values(), *triton_providers.TOP_LEVEL_CUDA}
 
 
 class Triton(Readable):
     title = "Triton"
-    mapped = frozenset({*_PARAMETERS, LEVEL, "providers"})
+    mapped = frozenset({*_PARAMETERS, LEVEL, "providers", "custom_ops_libraries"})
     unsupported = Keys(
         {
             Route.ENTRY,
@@ -50,13 +61,14 @@ class Triton(Readable):
             "session.log_verbosity_level",
             "session.use_deterministic_compute",
             "free_dimensions",
-            "custom_ops_libraries",
         }
     )
 
     def fit(self, key: str, value: Any, lose: ReportLoss) -> Any:
         if key == LEVEL and value not in _LEVELS:
             return lose(f"Triton has no level {value}")
+        if key == "custom_ops_libraries" and not all(map(is_unicode, value)):
+            return lose("Triton's config holds only UTF-8 text")
         if key == "providers":
             return triton_providers.fit(self.plain_providers(value, lose), lose)
         return super().fit(key, value, lose)
@@ -65,8 +77,23 @@ class Triton(Readable):
         caveat = "Where Triton finds a GPU it uses CUDA, unless instance_group says KIND_CPU."
         return [] if "providers" in settings else [caveat]
 
-    def is_whole(self, text: str) -> bool:
-        return bool(re.search(r"^(name|backend|platform|max_batch_size|input)\b", text, re.M))
+    def is_only_an_export(self, text: str) -> bool:
+        text_format, config = _schema()
+        reading = Reading("", None)
+        try:
+            self.read(text, reading)
+        except (FileError, ProfileError):
+            return False
+        text_format.Parse(text, config)
+        outside_strings = re.sub(r'"(?:[^"\\\n]|\\.)*+"', "", text)
+        has_comment = "#" in outside_strings
+        return (
+            not has_comment
+            and len(config.instance_group) <= 1
+            and all(len(group.gpus) <= 1 for group in config.instance_group)
+            and not reading.faults
+            and not any(_fields_beyond_an_export(config))
+        )
 
     def write(self, settings: Settings, section: str | None) -> str:
         text_format, config = _schema()
@@ -76,6 +103,8 @@ class Triton(Readable):
             kind, value = CATALOGUE[key].kind, settings[key]
             text = str(kind.native(value)) if key == EXECUTION_MODE else kind.text(value)
             config.parameters[_PARAMETERS[key]].string_value = text
+        if libraries := settings.get("custom_ops_libraries"):
+            config.model_operations.op_library_filename.extend(libraries)
         if "providers" in settings:
             triton_providers.write(settings["providers"], config)
         return str(text_format.MessageToString(config, as_utf8=True))
@@ -84,7 +113,7 @@ class Triton(Readable):
         text_format, config = _schema()
         try:
             text_format.Parse(text, config)
-        except text_format.ParseError as error:
+        except (text_format.ParseError, ValueError) as error:
             raise FileError(f"'{reading.source}' is not a Triton config: {error!s:.300}") from None
         for name, ours in (("backend", "onnxruntime"), ("platform", "onnxruntime_onnx")):
             if getattr(config, name) not in ("", ours):
@@ -96,15 +125,36 @@ class Triton(Readable):
             if name in parameters:
                 _read_parameter(key, parameters[name], reading)
         triton_providers.read(config, parameters, reading)
-        known = {*_PARAMETERS.values(), *triton_providers.TOP_LEVEL_CUDA}
-        for name in sorted(parameters.keys() - known):
+        if libraries := config.model_operations.op_library_filename:
+            reading.set("custom_ops_libraries", list(libraries))
+        for name in sorted(parameters.keys() - _KNOWN_PARAMETERS):
             reading.ignore(name, "Triton's ONNX Runtime backend ignores this parameter")
+        for field, _ in config.optimization.ListFields():
+            if field.name in ("priority", "cuda"):
+                reading.ignore(f"optimization.{field.name}", "the ONNX Runtime backend ignores it")
+        if any(group.count > 1 for group in config.instance_group):
+            reading.notes.append(
+                "instance_group's count is left out: a profile is for one session."
+            )
+
+
+def _fields_beyond_an_export(message: Any, prefix: str = "") -> Iterator[str]:
+    for field, value in message.ListFields():
+        name = prefix + field.name
+        if name == "optimization":
+            yield from _fields_beyond_an_export(value, f"{name}.")
+        elif name == "instance_group":
+            for group in value:
+                yield from _fields_beyond_an_export(group, f"{name}.")
+        elif name not in _EXPORTED_FIELDS:
+            yield name
 
 
 def _schema() -> tuple[Any, Any]:
+    """Protobuf's module for the text format, and an empty config."""
     try:
         config = import_module("tritonclient.grpc.model_config_pb2").ModelConfig()
-    except (ImportError, RuntimeError) as error:  # tritonclient raises the second without grpc
+    except (ImportError, RuntimeError) as error:  # Without grpc, it is a RuntimeError.
         message = "Triton files need Triton's schema. Install ortcfg with its 'triton' extra."
         raise LibraryError(message) from error
     return import_module("google.protobuf.text_format"), config
@@ -123,7 +173,9 @@ def _read_parameter(key: str, text: str, reading: Reading) -> None:
         reading.config_entry(name, text, run=key == SHRINKAGE)
     elif kind is FLAG:
         reading.set(key, read_flag(name, text, reading))
-    elif (number := read_integer(name, text, reading)) > 0 or kind is not THREADS:
-        reading.set(key, number)
-    elif number:
-        reading.ignore(name, "Triton ignores a negative count")
+    else:
+        number = read_integer(name, text, reading)
+        if kind is not THREADS or number > 0:
+            reading.set(key, number)
+        elif number < 0:
+            reading.ignore(name, "Triton ignores a negative count")

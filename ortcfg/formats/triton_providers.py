@@ -1,14 +1,15 @@
 """Providers in a Triton config, which spreads them over instances, accelerators and parameters."""
 
+import re
 from typing import Any
 
 from ortcfg.formats.file_format import Reading, option_values
-from ortcfg.formats.triton_values import read_integer
+from ortcfg.formats.triton_values import is_unicode, read_integer
 from ortcfg.settings.providers import Provider
 from ortcfg.settings.target import ReportLoss
 
-# As soon as a config has any top-level parameter, these come from there or are reset.
-# Where there are words, the top level wants their position.
+# As soon as a config has any top-level parameter, Triton takes these CUDA options from the top
+# level, or resets them. There, an option that has words is given as the index of its word.
 TOP_LEVEL_CUDA: dict[str, tuple[str, ...]] = {
     "cudnn_conv_algo_search": ("EXHAUSTIVE", "HEURISTIC", "DEFAULT"),
     "arena_extend_strategy": ("kNextPowerOfTwo", "kSameAsRequested"),
@@ -33,10 +34,12 @@ _TENSORRT_NAMES = {
     timing_cache_enable timing_cache_path
     """.split()
 }
-_CHAINS = [[], ["cuda"], ["tensorrt", "cuda"], ["openvino"]]  # each ends on the CPU
+# The lists of providers that Triton can run. The CPU follows each.
+_CHAINS = [[], ["cuda"], ["tensorrt", "cuda"], ["openvino"]]
 
 
 def fit(providers: list[Provider], lose: ReportLoss) -> tuple[Provider, ...] | None:
+    """As much of a list of providers as Triton can say. `lose` is told of the rest."""
     chain = providers[:-1] if providers and providers[-1].name == "cpu" else providers
     if [provider.name for provider in chain] not in _CHAINS:
         lose("Triton runs cpu, cuda, tensorrt followed by cuda, or openvino, and no other list")
@@ -48,39 +51,49 @@ def fit(providers: list[Provider], lose: ReportLoss) -> tuple[Provider, ...] | N
 
 def _fit_options(provider: Provider, lose: ReportLoss) -> Provider:
     texts = provider.option_texts
-    precisions = [name for name in _PRECISIONS if texts.get(name, "").lower() in ("1", "true")]
-
-    def is_carried(name: str) -> bool:
-        if name == "device_id" and provider.name != "openvino":
-            return texts[name].isdecimal()
-        if provider.name == "tensorrt":
-            return name in _TENSORRT_NAMES or (name in _PRECISIONS and name not in precisions[1:])
-        words = TOP_LEVEL_CUDA.get(name)
-        return provider.name == "cuda" and (not words or texts[name] in words)
-
-    for name in texts:
-        if not is_carried(name):
+    carried = []
+    for name, value in provider.options:
+        if _can_carry(provider.name, name, texts):
+            carried.append((name, value))
+        else:
             lose(f"Triton cannot carry {provider.name}'s {name}={texts[name]}")
-    return provider._replace(options=tuple(o for o in provider.options if is_carried(o[0])))
+    return provider._replace(options=tuple(carried))
+
+
+def _can_carry(provider: str, option: str, texts: dict[str, str]) -> bool:
+    if provider == "openvino" or not is_unicode(texts[option]):
+        return False
+    if option == "device_id":
+        return bool(re.fullmatch("[0-9]{1,9}", texts[option]))
+    if provider == "cuda":
+        words = TOP_LEVEL_CUDA.get(option)
+        return not words or texts[option] in words
+    if option in _PRECISIONS:  # Triton has one precision_mode, so only the first can be on.
+        return option not in _precisions_turned_on(texts)[1:]
+    return option in _TENSORRT_NAMES
+
+
+def _precisions_turned_on(texts: dict[str, str]) -> list[str]:
+    return [name for name in _PRECISIONS if texts.get(name, "").lower() in ("1", "true")]
 
 
 def write(providers: tuple[Provider, ...], config: Any) -> None:
-    group, accelerators = config.instance_group.add(), config.optimization.execution_accelerators
+    """Put providers that `fit` returned into a ModelConfig."""
+    group = config.instance_group.add()
     group.kind = group.KIND_CPU
+    accelerators = config.optimization.execution_accelerators
     for provider in providers:
         options = provider.option_texts
         device = options.pop("device_id", None)
         if provider.name == "openvino":
             accelerators.cpu_execution_accelerator.add(name="openvino")
         elif provider.name == "tensorrt":
-            parameters = {_TENSORRT_NAMES[n]: t for n, t in options.items() if n not in _PRECISIONS}
-            for name in options.keys() & _PRECISIONS:
-                if options[name].lower() in ("1", "true"):
-                    parameters["precision_mode"] = _PRECISIONS[name]
+            parameters = _tensorrt_parameters(options)
             accelerators.gpu_execution_accelerator.add(name="tensorrt", parameters=parameters)
         elif provider.name == "cuda":
             group.kind = group.KIND_GPU
-            group.gpus.extend([int(device)] if device else [])
+            if device is not None:
+                group.gpus.append(int(device))
             for name in options.keys() & TOP_LEVEL_CUDA:
                 text, words = options.pop(name), TOP_LEVEL_CUDA[name]
                 config.parameters[name].string_value = str(words.index(text)) if words else text
@@ -88,16 +101,33 @@ def write(providers: tuple[Provider, ...], config: Any) -> None:
                 accelerators.gpu_execution_accelerator.add(name="cuda", parameters=options)
 
 
+def _tensorrt_parameters(options: dict[str, str]) -> dict[str, str]:
+    parameters = {
+        _TENSORRT_NAMES[name]: text for name, text in options.items() if name not in _PRECISIONS
+    }
+    if precisions := _precisions_turned_on(options):
+        parameters["precision_mode"] = _PRECISIONS[precisions[0]]
+    return parameters
+
+
 def read(config: Any, parameters: dict[str, str], reading: Reading) -> None:
+    """Read the providers of a ModelConfig.
+
+    Args:
+        config: The ModelConfig.
+        parameters: Its top-level parameters, as texts.
+        reading: Where the providers and the notes go.
+    """
     accelerators = config.optimization.execution_accelerators
     on_gpu = _by_name(accelerators.gpu_execution_accelerator, ("tensorrt", "cuda"), reading)
     on_cpu = _by_name(accelerators.cpu_execution_accelerator, ("openvino",), reading)
     top_level = {name: text for name, text in parameters.items() if name in TOP_LEVEL_CUDA}
-    kinds = {group.Kind.Name(group.kind) for group in config.instance_group} or {"KIND_AUTO"}
+    kinds = {_kind_of(group, reading) for group in config.instance_group} or {"KIND_AUTO"}
     gpus = {gpu for group in config.instance_group for gpu in group.gpus}
     reading.chooses_devices = kinds != {"KIND_CPU"} and len(gpus) != 1
+    has_gpu_settings = bool(on_gpu or top_level or gpus)
     providers: list[Any] = []
-    if "KIND_GPU" in kinds or ("KIND_AUTO" in kinds and (on_gpu or top_level or gpus)):
+    if "KIND_GPU" in kinds or ("KIND_AUTO" in kinds and has_gpu_settings):
         device = {"device_id": min(gpus)} if len(gpus) == 1 else {}
         if len(gpus) > 1 or "KIND_CPU" in kinds:
             reading.notes.append("Triton has instances on several devices; a profile names one.")
@@ -115,11 +145,21 @@ def read(config: Any, parameters: dict[str, str], reading: Reading) -> None:
         reading.set("providers", [*providers, *on_cpu, "cpu"])
 
 
+def _kind_of(group: Any, reading: Reading) -> str:
+    if group.kind not in group.Kind.values():
+        reading.refuse("instance_group's kind", group.kind, ", ".join(group.Kind.keys()))
+    return str(group.Kind.Name(group.kind))
+
+
 def _by_name(accelerators: Any, known: tuple[str, ...], reading: Reading) -> dict[str, Any]:
+    """Each accelerator's parameters, by its name."""
+    by_name = {}
     for accelerator in accelerators:
         if accelerator.name not in known:
             reading.refuse("execution_accelerators", accelerator.name, " or ".join(known))
-    return {a.name: dict(sorted(a.parameters.items())) for a in accelerators}
+        parameters = dict(sorted(accelerator.parameters.items()))
+        by_name[accelerator.name] = reading.typed(accelerator.name, parameters, dict)
+    return by_name
 
 
 def _read_tensorrt(parameters: dict[str, str], reading: Reading) -> dict[str, Any]:
@@ -129,9 +169,10 @@ def _read_tensorrt(parameters: dict[str, str], reading: Reading) -> dict[str, An
     for name, text in parameters.items():
         if name == "precision_mode" and text in precisions:
             options[precisions[text]] = "true"
-        elif name in names and text:
-            options[names[name]] = text
-        elif name not in names and (name, text) != ("precision_mode", "FP32"):
+        elif name in names:
+            if text:  # An empty value sets nothing.
+                options[names[name]] = text
+        elif (name, text) != ("precision_mode", "FP32"):
             reading.refuse(name, text, "a TensorRT parameter and value that Triton knows")
     return option_values(options)
 
@@ -140,7 +181,9 @@ def _read_cuda(own: dict[str, str], top_level: dict[str, str], reading: Reading)
     options = {name: text for name, text in own.items() if text}
     if options.pop("device_id", None):
         reading.ignore("cuda's device_id", "Triton takes the device from instance_group")
-    for name, words in TOP_LEVEL_CUDA.items() if top_level else ():
+    if not top_level:
+        return option_values(options)
+    for name, words in TOP_LEVEL_CUDA.items():
         if options.pop(name, None):
             reading.ignore(f"cuda's {name}", "Triton takes it from the top-level parameters")
         if name in top_level and words:

@@ -10,6 +10,7 @@ import pytest
 import ortcfg
 from benchmarks.models import minilm, piper, tokens
 from ortcfg.formats.exchange import export, import_file
+from ortcfg.settings.providers import KNOWN_PROVIDERS
 from tests import models, samples
 from tests.models import FLOAT, node, tensor
 
@@ -91,3 +92,24 @@ def test_genais_own_parser_takes_what_we_export(tmp_path):
             parse({"model": {"decoder": {"session_options": wrong}}})
         with pytest.raises(ortcfg.ProfileError):
             import_file("genai_config.json")
+
+
+@pytest.mark.parametrize("provider", KNOWN_PROVIDERS)
+def test_genai_knows_each_provider_that_we_export(provider, tmp_path):
+    import onnxruntime_genai
+
+    def failure_to_load(document):
+        document["model"] |= {"type": "llama", "context_length": 8}
+        document["model"]["decoder"]["filename"] = "absent.onnx"
+        (tmp_path / "genai_config.json").write_text(json.dumps(document))
+        with pytest.raises(RuntimeError) as raised:
+            onnxruntime_genai.Model(str(tmp_path))
+        return str(raised.value)
+
+    settings = ortcfg.Profile({"providers": [provider]})._settings
+    text, lost, _ = export(settings, "genai", allow_loss=True)
+    document = json.loads(text)
+    if lost:
+        options = [{KNOWN_PROVIDERS[provider].long_name: {}}]
+        document["model"]["decoder"]["session_options"]["provider_options"] = options
+    assert ("Unknown provider name" in failure_to_load(document)) == bool(lost)
