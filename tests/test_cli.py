@@ -4,7 +4,6 @@ import os
 import numpy as np
 import onnxruntime
 import pytest
-import yaml
 
 from ortcfg.cli.verbs import VERBS
 from ortcfg.core.library import runtime
@@ -128,16 +127,6 @@ def test_arguments_and_settings_refer_to_each_other(cli, dense):
     assert (ran.json["output"], ran.json["settings"]["free_dimensions.batch"]) == ("t1.npz", 3)
 
 
-def test_cfg(cli, monkeypatch):
-    monkeypatch.setenv("WEB_CONCURRENCY", "3")
-    assert (
-        "${oc.env"
-        in yaml.safe_load(cli("+profile=many_workers", "--cfg", "job").out)["env"]["workers"]
-    )
-    assert cli("+profile=many_workers", "-c", "job", "--resolve", "-p", "env").out == "workers: 3\n"
-    assert list(yaml.safe_load(command("--cfg", "all", "--resolve").stdout)) == ["hydra", "session"]
-
-
 @pytest.mark.parametrize("verb", VERBS.values(), ids=VERBS)
 def test_help_names_every_argument(cli, verb):
     assert verb.name in cli("--help").out
@@ -173,42 +162,3 @@ def test_doctor(tmp_path):
     (clashing / "RECORD").write_text("onnxruntime/__init__.py,,\n")
     ill = command("doctor", env={"ORTCFG_LIBRARY": "absent.so"})
     assert ill.returncode == 1 and "clash" in ill.stderr and "absent.so" in ill.stderr
-
-
-def test_a_sweep_gives_each_job_a_process_and_a_folder(dense, tmp_path):
-    done = command(
-        "--multirun",
-        "+profile=default,many_models",
-        "shapes.batch=range(1,3)",
-        f"model={dense}",
-        "output=out.npz",
-        "hydra.sweep.dir=sweep",
-        "format=json",
-    )
-    assert done.returncode == 0, done.stderr
-    assert [job["profile"] for job in json.loads(done.stdout)["jobs"]] == ["default"] * 2 + [
-        "many_models"
-    ] * 2
-    assert [len(np.load(f"sweep/{n}/out.npz")["y"]) for n in range(4)] == [1, 2, 1, 2]
-
-
-def test_a_sweep_is_checked_before_it_starts_and_survives_a_failing_job(dense):
-    wrong = command("-m", f"{THREADS}=1,-1", f"model={dense}", "hydra.sweep.dir=wrong")
-    assert wrong.returncode == 1 and "0 to 1024" in wrong.stderr and not os.path.exists("wrong/0")
-    mixed = command("-m", f"model=absent.onnx,{dense}", "output=o.npz", "hydra.sweep.dir=mixed")
-    assert mixed.returncode == 1 and "#0: Cannot read" in mixed.stderr
-    assert os.path.exists("mixed/1/o.npz")
-
-
-@pytest.mark.parametrize(
-    "words, message",
-    [
-        ("+profile=glob(zz*)", "no job would run"),
-        ("hydra.sweep.dir=dense.onnx", "dense.onnx"),
-        ("hydra/launcher=nothing", "Available options"),
-        ("output=/tmp/o.npz", "Every job would write"),
-    ],
-)
-def test_a_sweep_that_cannot_run_says_why(dense, words, message):
-    done = command("--multirun", words)
-    assert done.returncode == 1 and message in done.stderr and "HYDRA_FULL" not in done.stderr

@@ -1,16 +1,21 @@
-"""From the words of a command to an exit status."""
+"""From the words of a command to an exit status.
+
+A command should start quickly, so whatever only some commands need is imported where it is used.
+"""
 
 import argparse
-import io
 import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ortcfg.cli.outcome import INTERRUPTED
+from ortcfg.cli import endings
+from ortcfg.cli.outcome import INTERRUPTED, Outcome
+from ortcfg.cli.streams import printing, usable_streams
 from ortcfg.cli.usage import help_for
+from ortcfg.cli.verb import Verb
 from ortcfg.cli.verbs import APPLY, VERBS
-from ortcfg.errors import ArgumentError, OrtcfgError, did_you_mean
+from ortcfg.errors import ArgumentError, did_you_mean
 from ortcfg.version import __version__
 
 
@@ -31,22 +36,84 @@ class _Flags(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # An export is UTF-8 in any locale. A file's name need not be Unicode.
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    """Run one command, and return its exit status.
+
+    Args:
+        argv: The words after `ortcfg`. Unset, they are those of this process.
+    """
+    words = list(sys.argv[1:] if argv is None else argv)
+    stop = endings.StopRequest()
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+        with endings.stopping_on(endings.STOP_SIGNALS, stop), usable_streams():
+            status = _run_and_report(words)
     except KeyboardInterrupt:
-        return INTERRUPTED
+        status = INTERRUPTED
+    # A verb may have caught the exception, to keep what it had measured.
+    return endings.TERMINATED if stop.received else status
+
+
+def _run_and_report(words: list[str]) -> int:
+    try:
+        return _dispatch(words)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
-        return 1
+        return 1  # The reader has left, as `head` does, and needs no message.
     except Exception as error:
-        if os.environ.get("HYDRA_FULL_ERROR") == "1":
+        if endings.wants_traceback():
             raise
-        unexpected = f"{error!r}\nSet HYDRA_FULL_ERROR=1 for the traceback."
-        print(f"ortcfg: {error if isinstance(error, OrtcfgError) else unexpected}", file=sys.stderr)
+        print(f"ortcfg: {endings.failure_message(error)}", file=sys.stderr)
         return 1
+
+
+def _dispatch(words: list[str]) -> int:
+    words, program = _split_off_program(words)
+    flags = _Flags().parse_intermixed_args(words)
+    lines = [word for word in flags.words if _is_override(word)]
+    bare = [word for word in flags.words if not _is_override(word)]
+    verb = VERBS[bare.pop(0)] if bare and bare[0] in VERBS else APPLY
+    word = bare.pop(0) if bare and verb.word else None
+    if flags.help or flags.version:
+        with printing():
+            print(help_for(verb) if flags.help else f"ortcfg {__version__}")
+        return 0
+    if bare:
+        hint = did_you_mean(bare[0], VERBS) or "Write KEY=VALUE, or see ortcfg --help."
+        raise ArgumentError(f"'{bare[0]}' is neither a verb nor an override. {hint}")
+    if flags.cfg and flags.multirun:
+        raise ArgumentError("--cfg shows one job, so it cannot go with --multirun.")
+    if (flags.resolve or flags.package) and not flags.cfg:
+        raise ArgumentError("--resolve and --package go with --cfg.")
+    return _launch(verb, word, lines, program, flags)
+
+
+def _launch(
+    verb: Verb, word: str | None, lines: list[str], program: list[str], flags: argparse.Namespace
+) -> int:
+    from ortcfg.cli import launch
+    from ortcfg.cli.request import Command
+
+    config_dir = os.path.abspath(flags.config_dir) if flags.config_dir else None
+    command = Command(verb, word, config_dir, tuple(program))
+    as_json = launch.wants_json(command, lines)
+    if flags.cfg:
+        from ortcfg.cli.composed import show_config
+
+        outcome = show_config(command, lines, flags.cfg, flags.resolve, flags.package)
+    elif flags.multirun or "hydra.mode=multirun" in map(str.lower, lines):
+        from ortcfg.cli.sweeps import run_sweep
+
+        outcome = run_sweep(command, lines)
+    else:
+        outcome = launch.run_once(command, lines)
+    _show(outcome, as_json)
+    return outcome.status
+
+
+def _show(outcome: Outcome, as_json: bool) -> None:
+    if as_json or outcome.view or outcome.messages:
+        from ortcfg.cli import terminal
+
+        with printing():
+            terminal.show(outcome, as_json)
 
 
 def _split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
@@ -58,36 +125,5 @@ def _split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
     return words, []
 
 
-def _dispatch(words: list[str]) -> int:
-    words, program = _split_off_program(words)
-    flags = _Flags().parse_intermixed_args(words)
-    lines = [word for word in flags.words if "=" in word or word.startswith("~")]
-    bare = [word for word in flags.words if word not in lines]
-    verb = VERBS[bare.pop(0)] if bare and bare[0] in VERBS else APPLY
-    word = bare.pop(0) if bare and verb.word else None
-    if flags.help or flags.version:
-        print(help_for(verb) if flags.help else f"ortcfg {__version__}")
-        return 0
-    if bare:
-        hint = did_you_mean(bare[0], VERBS) or "Write KEY=VALUE, or see ortcfg --help."
-        raise ArgumentError(f"'{bare[0]}' is neither a verb nor an override. {hint}")
-    if flags.cfg and flags.multirun:
-        raise ArgumentError("--cfg shows one job, so it cannot go with --multirun.")
-    if (flags.resolve or flags.package) and not flags.cfg:
-        raise ArgumentError("--resolve and --package go with --cfg.")
-
-    from ortcfg.cli import launch, terminal
-    from ortcfg.cli.request import Command
-
-    command = Command(
-        verb, word, flags.config_dir and os.path.abspath(flags.config_dir), tuple(program)
-    )
-    as_json = launch.wants_json(command, lines)
-    if flags.cfg:
-        outcome = launch.show_config(command, lines, flags.cfg, flags.resolve, flags.package)
-    elif flags.multirun or "hydra.mode=multirun" in map(str.lower, lines):
-        outcome = launch.run_sweep(command, lines)
-    else:
-        outcome = launch.run_once(command, lines)
-    terminal.show(outcome, as_json)
-    return outcome.status
+def _is_override(word: str) -> bool:
+    return "=" in word or word.startswith("~")
