@@ -7,6 +7,7 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -q
 NATIVE := pyproject.toml setup.py ortcfg/core/table.py $(wildcard native/*.[ch] native/*.py)
 OLDEST := 1.20.1
+HYDRA_TESTS := $(addprefix tests/test_,$(addsuffix .py,composition examples fuzzing limits sweeps values))
 SAMPLE := import importlib.util as u, pathlib as p; \
 	print(p.Path(u.find_spec("onnxruntime").origin).parent / "datasets/sigmoid.onnx")
 
@@ -14,7 +15,7 @@ export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export MODEL PROFILE
 
-.PHONY: run test test-oldest test-integration abi lint bench bench-tuning docs
+.PHONY: run test test-oldest test-hydra test-integration abi lint bench bench-tuning docs
 .SECONDARY:
 
 run: $(VENV)/with-base
@@ -25,6 +26,12 @@ test: $(VENV)/with-test
 
 test-oldest: $(VENV)/with-test build/onnxruntime-$(OLDEST)
 	PYTHONPATH="$(CURDIR)/build/onnxruntime-$(OLDEST)" $(PYTEST) -n auto
+
+# Each version is installed apart, so that it does not matter which one pip chose for the venv.
+test-hydra: test-hydra-1.3 test-hydra-1.4
+
+test-hydra-%: $(VENV)/with-test build/hydra-%
+	PYTHONPATH="$(CURDIR)/build/hydra-$*" $(PYTEST) -n auto $(HYDRA_TESTS)
 
 test-integration: $(VENV)/with-integration build/conda/lavapipe build/conda/python-3.14
 	$(PYTEST) -n auto tests/integration
@@ -59,6 +66,12 @@ $(VENV)/with-%: $(NATIVE) | $(BIN)/python
 
 build/onnxruntime-%: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-deps --target $@ onnxruntime==$*
+
+build/hydra-1.3: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --target $@ 'hydra-core==1.3.*' 'omegaconf==2.3.*'
+
+build/hydra-1.4: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --target $@ 'hydra-core>=1.4.0rc3,<1.5'
 
 CONDA = $(MICROMAMBA) create --yes --quiet --override-channels -c conda-forge -p "$(CURDIR)/$@"
 
