@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 
 import numpy as np
 import onnxruntime
@@ -9,7 +10,7 @@ from ortcfg.cli.verbs import VERBS
 from ortcfg.core.library import runtime
 from tests import models
 from tests.models import X
-from tests.processes import command
+from tests.processes import command, run
 
 THREADS = "session.intra_op_num_threads"
 
@@ -162,3 +163,10 @@ def test_doctor(tmp_path):
     (clashing / "RECORD").write_text("onnxruntime/__init__.py,,\n")
     ill = command("doctor", env={"ORTCFG_LIBRARY": "absent.so"})
     assert ill.returncode == 1 and "clash" in ill.stderr and "absent.so" in ill.stderr
+
+
+def test_launching_imports_nothing_slow():
+    code = "import sys, ortcfg.cli.main, ortcfg.cli.launch; print(*sys.modules)"
+    imported = set(run(sys.executable, "-c", code).stdout.split())
+    slow = "hydra omegaconf yaml rich numpy multiprocessing concurrent.futures logging".split()
+    assert "ortcfg.cli.launch" in imported and imported.isdisjoint(slow)

@@ -45,6 +45,16 @@ def test_a_hydra_application_can_override_a_saved_profile(profiles):
     assert dict(ortcfg.Profile(config.a)) == values | {"session.intra_op.allow_spinning": True}
 
 
+def test_a_hydra_application_inherits_from_a_subfolder(profiles):
+    (profiles() / "profile/team").mkdir()
+    folder = profiles(**{"team/api": "defaults: [/profile/low_cpu@_here_, _self_]"})
+    (folder / "app.yaml").write_text("hydra: {searchpath: [pkg://ortcfg.conf]}")
+    with initialize_config_dir(str(folder), **VERSION_BASE):
+        config = compose("app", ["+profile@a=team/api"])
+    ours = ortcfg.load_profile("team/api", config_dir=folder)
+    assert ortcfg.Profile(config.a) == ours == ortcfg.load_profile("low_cpu")
+
+
 def post(port, body):
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
     connection.request("POST", "/run", json.dumps(body))

@@ -46,6 +46,7 @@ COSTLY = {
     "a long interpolation": (f"description: ${{oc.env:A,[{'a,' * 100_000}]}}", "16384 characters"),
     "deep brackets": ("description: ${oc.decode:" + "[" * 5000, "levels of brackets"),
     "unknown keys": ("".join(f"session.k{n}: 1\n" for n in range(4000)), "4000 unknown keys"),
+    "unknown keys in a rule": ("".join(f"models.a.k{n}: 1\n" for n in range(4000)), "4000 unknown"),
     "a long key": (f"? {'k' * 100_000}\n: {{a: 1, b: 2}}", "2048 bytes"),
     "many parents": (f"defaults: [{'stock,' * 9000}]", "64 files"),
 }

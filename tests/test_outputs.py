@@ -28,6 +28,7 @@ def in_shell(line):
         "+profile=api model=dense.onnx output=conf/profile/api.yaml",
         "+profile=api model=dense.onnx session.optimized_model_filepath=link",
         "model=dense.onnx output=conf/profile/default.yaml",
+        "+profile=ruled model=dense.onnx output=conf/profile/parent.yaml",
         "bench profiles=[stock,api] model=dense.onnx output=conf/profile/parent.yaml",
         "tune +profile=api model=dense.onnx output=conf/profile/api.yaml",
     ],
@@ -35,6 +36,7 @@ def in_shell(line):
 def test_no_output_replaces_a_profile_that_the_command_read(cli, profiles, dense, words):
     # An empty file passes for an earlier export, so only its being in use protects it.
     texts = {"api": "defaults: [parent]", "parent": "", "default": ""}
+    texts["ruled"] = "models.a: {match: other.onnx, profile: api}"
     folder = profiles(**texts)
     os.symlink(folder / "profile/parent.yaml", "link")
     for _composed_then_recalled in range(2):

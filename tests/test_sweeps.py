@@ -57,6 +57,7 @@ def test_a_sweep_is_checked_before_it_starts_and_survives_a_failing_job(dense):
         ("seed=shuffle(range(0,1000000000000))", "limit of 1000 jobs"),
         ("seed=range(1,5,0)", "step other than 0"),
         ("session.logid=${hydra:job.nmu}", "no value for 'job.nmu'"),
+        ("run", "cannot go with --multirun"),
         ("output=/tmp/o.npz", "Every job would write"),
     ],
 )

@@ -133,6 +133,7 @@ def test_every_setting_survives_saving(profiles):
         {"unchecked.a": 10**100, "unchecked.b": 1.5, "unchecked.c": True, "unchecked.d": ""},
         {"unchecked.a": signal.SIGINT, "unchecked." + "a." * 60 + "a": 1},
         {"custom_ops_libraries": []},
+        {"models.b": {"match": "???", "providers": [{"cuda": {"device_id": 1}}]}},
     ]
     saved = 0
     for values in [*({key: samples.values(key)[-1]} for key in samples.KEYS), *others]:

@@ -61,7 +61,11 @@ def compose(
 
 def check_unknown_key_count(entries: Sequence[Entry], catalogue: Catalogue) -> None:
     """Refuse a flood of unknown keys as a whole, since finding a spelling for each is slow."""
-    unknown = [entry for entry in entries if not catalogue.covers(entry.key)]
+    unknown = [
+        entry
+        for entry in entries
+        if not (catalogue.find(entry.key) or catalogue.is_section(entry.key))
+    ]
     if len(unknown) > MAX_UNKNOWN_KEYS:
         _, problems = check_entries(unknown[:_UNKNOWN_KEYS_SHOWN], catalogue)
         message = f"{len(unknown)} unknown keys in all, more than the limit of {MAX_UNKNOWN_KEYS}"

@@ -141,7 +141,7 @@ class _Reader:
         for name, node, source in self.pairs(mapping, prefix):
             key = CATALOGUE.canonical(prefix + name)
             has_keys = isinstance(node, yaml.MappingNode) and bool(node.value)
-            is_bare_heading = key in CATALOGUE.sections and not node.value
+            is_bare_heading = CATALOGUE.is_section(key) and not node.value
             if has_keys and not CATALOGUE.is_leaf(key) and key != "defaults":
                 yield from self.entries(f"{key}.", node)
             elif not is_bare_heading:
