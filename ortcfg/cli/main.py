@@ -77,6 +77,8 @@ def _dispatch(words: list[str]) -> int:
         return 0
     if bare:
         hint = did_you_mean(bare[0], VERBS) or "Write KEY=VALUE, or see ortcfg --help."
+        if verb.takes_program:
+            hint = f"A command goes after --, as in: ortcfg {verb.name} -- python app.py"
         raise ArgumentError(f"'{bare[0]}' is neither a verb nor an override. {hint}")
     if flags.cfg and flags.multirun:
         raise ArgumentError("--cfg shows one job, so it cannot go with --multirun.")

@@ -7,9 +7,11 @@ from ortcfg.cli.verb import COMMON, Verb
 from ortcfg.cli.verbs import APPLY, VERBS
 from ortcfg.errors import ArgumentError, Problem, did_you_mean
 from ortcfg.profiles.compiled import compose_anew, parsed_overrides
+from ortcfg.profiles.compose.hydra_keys import is_for_hydra
 from ortcfg.profiles.escaping import escape_interpolations
 from ortcfg.profiles.files import GROUP, ProfileFiles
 from ortcfg.profiles.loading import DEFAULT
+from ortcfg.profiles.nesting import nested
 from ortcfg.profiles.profile import Profile
 from ortcfg.profiles.resolver import inspect_names, names_from_variable
 from ortcfg.settings.catalogue import CATALOGUE, Catalogue
@@ -61,8 +63,6 @@ class Request(NamedTuple):
 
     def config(self, resolve: bool, unless_named: str) -> dict[str, Any]:
         """The settings and arguments as nested data, as `--cfg job` shows them."""
-        from ortcfg.profiles.compose.interpolation import nested  # Imported late: it loads Hydra.
-
         settings = self.profile(unless_named)._settings.plain()
         if not resolve:
             written = compose_anew(self.files, self.names or [unless_named], self.overrides).written
@@ -73,7 +73,7 @@ class Request(NamedTuple):
 def read_request(command: Command, lines: list[str]) -> Request:
     verb = command.verb
     for line in lines:
-        if line.lstrip("+~").startswith(("hydra.", "hydra/")):
+        if is_for_hydra(line):
             raise ArgumentError(f"{line} has no effect without --multirun.")
     own = Catalogue((*verb.arguments, *COMMON))
     known = CATALOGUE.extended(own.settings.values())

@@ -3,7 +3,8 @@
 from ortcfg.core.environment import Environment
 from ortcfg.core.library import Pointer, address, runtime, text, texts
 from ortcfg.errors import LibraryError, OrtError
-from ortcfg.plan.providers import CPU, plugin_library, report_unavailable
+from ortcfg.machine.cuda_libraries import preload
+from ortcfg.plan.providers import CPU, Failure, built_in_name, plugin_library, report_unavailable
 from ortcfg.settings.areas.memory import ARENA
 from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider
 from ortcfg.settings.values import Settings
@@ -36,14 +37,27 @@ def append_providers(options: Pointer, environment: Environment, settings: Setti
                 runtime().check(append_cpu(options, settings.effective(ARENA)))
                 appended.append(CPU)
         except (OrtError, LibraryError) as error:
-            report_unavailable(provider, str(error), settings)
+            failure = Failure(str(error), _works_without_options(environment, provider))
+            report_unavailable(provider, failure, settings)
     return appended if CPU in appended else [*appended, CPU]
+
+
+def _works_without_options(environment: Environment, provider: Provider) -> bool:
+    if not provider.options:
+        return False
+    try:
+        _append(runtime().own("CreateSessionOptions"), environment, provider._replace(options=()))
+    except (OrtError, LibraryError):
+        return False
+    return True
 
 
 def _append(options: Pointer, environment: Environment, provider: Provider) -> str:
     ort, values = runtime(), provider.option_texts
     pairs = texts(values), texts(values.values()), len(values)
-    if provider.library or provider.long_name not in built_in_providers():
+    preload(provider.name)
+    long_name = built_in_name(provider, built_in_providers())
+    if long_name is None:
         device = plugin_device(environment, provider)
         append = "SessionOptionsAppendExecutionProvider_V2"
         ort.call(append, options, environment._handle, [device], 1, *pairs)
@@ -55,9 +69,10 @@ def _append(options: Pointer, environment: Environment, provider: Provider) -> s
         ort.call(f"Update{kind}ProviderOptions", native, *pairs)
         ort.call(f"SessionOptionsAppendExecutionProvider_{kind}_V2", options, native)
     else:
-        name = KNOWN_PROVIDERS[provider.name].api_name
+        known = KNOWN_PROVIDERS.get(provider.name)
+        name = (known and known.api_name) or long_name
         ort.call("SessionOptionsAppendExecutionProvider", options, name, *pairs)
-    return provider.long_name
+    return long_name
 
 
 def plugin_device(environment: Environment, provider: Provider) -> Pointer:

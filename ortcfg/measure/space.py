@@ -8,7 +8,7 @@ from ortcfg.core.library import runtime
 from ortcfg.core.providers import built_in_providers
 from ortcfg.errors import ArgumentError, Source, did_you_mean
 from ortcfg.machine.processor import is_x86
-from ortcfg.plan.providers import PLUGIN_PREFIX
+from ortcfg.plan.providers import plugin_module
 from ortcfg.settings.areas.graph import DENORMALS, LEVEL
 from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN
 from ortcfg.settings.areas.process import POOL_THREADS
@@ -153,6 +153,6 @@ def _accelerators() -> Iterator[Any]:
     for name, known in KNOWN_PROVIDERS.items():
         if name in ("cpu", "azure"):
             continue
-        if known.long_name in built_in or find_spec(PLUGIN_PREFIX + name):
+        if known.long_name in built_in or find_spec(plugin_module(name)):
             # TF32 is CUDA's default, and rounds far more than the default tolerance allows.
             yield {"cuda": {"use_tf32": False}} if name == "cuda" else name

@@ -87,8 +87,8 @@ def _with_usable_providers(plan: Plan, strict: bool) -> Plan:
         return plan
     usable, reasons = [], []
     for provider in plan.settings["providers"]:
-        if reason := why_unusable(provider):
-            problem = unavailable(provider, reason, plan.settings)
+        if failure := why_unusable(provider):
+            problem = unavailable(provider, failure, plan.settings)
             if strict and not provider.optional:
                 raise_errors([problem])
             warn_once(f"Going on without the provider {provider.name}. {problem}")

@@ -74,8 +74,8 @@ def onnxruntime_kwargs(
     settings = _planned(OfficialSession(), profile, config_dir, allow_loss)
     options, usable = session_options(settings), []
     for provider in settings.get("providers", ()):
-        if reason := why_unusable(provider):
-            report_unavailable(provider, reason, settings)
+        if failure := why_unusable(provider):
+            report_unavailable(provider, failure, settings)
         else:
             usable.append(provider)
     kwargs = {"sess_options": options}

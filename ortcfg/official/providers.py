@@ -4,11 +4,12 @@ from functools import cache
 from typing import Any
 
 from ortcfg.errors import LibraryError
+from ortcfg.machine.cuda_libraries import preload
 from ortcfg.model import tiny
 from ortcfg.model.source import Model
 from ortcfg.official.package import onnxruntime
 from ortcfg.official.private import OpenArguments, new_native
-from ortcfg.plan.providers import CPU, plugin_library
+from ortcfg.plan.providers import CPU, Failure, built_in_name, plugin_library
 from ortcfg.settings.providers import Provider
 from ortcfg.support.locks import Lock
 
@@ -16,8 +17,14 @@ _plugin_devices: dict[str, list[Any]] = {}
 _registering = Lock()
 
 
+def why_unusable(provider: Provider) -> Failure | None:
+    if (reason := _trial_failure(provider)) is None:
+        return None
+    return Failure(reason, _trial_failure(provider._replace(options=())) is None)
+
+
 @cache
-def why_unusable(provider: Provider) -> str | None:
+def _trial_failure(provider: Provider) -> str | None:
     """Being listed as available says nothing of its own libraries, so try it on a tiny model."""
     if provider.name == "cpu":
         return None
@@ -34,27 +41,24 @@ def why_unusable(provider: Provider) -> str | None:
 
 def choose_providers(options: Any, providers: list[Provider]) -> OpenArguments:
     """The arguments that choose these providers. With a plugin, all go on the options instead."""
-    plugins = [provider for provider in providers if _is_plugin(provider)]
+    for provider in providers:
+        preload(provider.name)
+    plugins = [provider for provider in providers if not _built_in_name(provider)]
     if not plugins:
-        names = [provider.long_name for provider in providers]
+        names = [_built_in_name(provider) for provider in providers]
         return OpenArguments(names or [CPU], [p.option_texts for p in providers] or [{}])
     for provider in providers:
         if provider in plugins:
             options.add_provider_for_devices([_device(provider)], provider.option_texts)
         elif provider.name != "cpu":
-            options.add_provider(provider.long_name, provider.option_texts)
+            options.add_provider(_built_in_name(provider), provider.option_texts)
     return OpenArguments(None, None)
 
 
-def _is_plugin(provider: Provider) -> bool:
-    is_listed = provider.long_name in onnxruntime().get_available_providers()
-    return bool(provider.library) or not is_listed or _is_registered(provider)
-
-
-def _is_registered(provider: Provider) -> bool:
-    """Once registered, a plugin is listed among the built-in providers."""
-    devices = (device for found in _plugin_devices.values() for device in found)
-    return any(device.ep_name == provider.long_name for device in devices)
+def _built_in_name(provider: Provider) -> str | None:
+    # Once it is registered, a plugin is listed among the built-in providers too.
+    plugins = {device.ep_name for devices in _plugin_devices.values() for device in devices}
+    return built_in_name(provider, set(onnxruntime().get_available_providers()) - plugins)
 
 
 def _device(provider: Provider) -> Any:

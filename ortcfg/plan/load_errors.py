@@ -74,8 +74,16 @@ def cures(model: Model, settings: Settings, message: str) -> list[str]:
         found.append(f"A model above 2 GB can be saved only with {SAVED_WEIGHTS}.")
     if "Available memory of" in words and "env.arena.max_mem" in settings:
         found.append("Raise env.arena.max_mem.")
-    providers = settings.get("providers", ())
-    return found or [remedy_for(provider) for provider in providers if provider.name != "cpu"]
+    return found or list(_about_providers(settings))
+
+
+def _about_providers(settings: Settings) -> Iterator[str]:
+    """Some meet their device, or read their options, only when a model loads."""
+    for provider in settings.get("providers", ()):
+        if provider.options:
+            yield f"Check the options of {provider.name}: {', '.join(provider.option_texts)}."
+        if provider.name != "cpu":
+            yield remedy_for(provider)
 
 
 def _about_files(model: Model, settings: Settings, message: str) -> Iterator[str]:

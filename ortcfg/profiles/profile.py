@@ -7,8 +7,16 @@ from ortcfg.errors import ArgumentError, Problem, Source
 from ortcfg.profiles.options import SessionOptions
 from ortcfg.profiles.rules import profile_problems
 from ortcfg.profiles.saving import profile_yaml
+from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
-from ortcfg.settings.entries import Entry, check_entries, duplicates, flatten, layer
+from ortcfg.settings.entries import (
+    Entry,
+    check_entries,
+    check_unknown_key_count,
+    duplicates,
+    flatten,
+    layer,
+)
 from ortcfg.settings.values import Settings, raise_errors, route_of
 from ortcfg.support.files import StrPath, write_text
 
@@ -36,6 +44,7 @@ class Profile(Mapping[str, Any]):
 
             settings = resolve_node(settings)
         entries = flatten("", settings or {}, Source("Profile"))
+        check_unknown_key_count(entries, CATALOGUE)
         raise_errors([*duplicates(entries), *self._fill(layer(entries).values(), None)])
 
     @classmethod

@@ -1,7 +1,7 @@
 """Entries: single values on their way from a file, an override or code to a checked setting."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ortcfg.errors import Problem, ProfileError, Source
@@ -10,6 +10,8 @@ from ortcfg.settings.catalogue import CATALOGUE, Catalogue
 from ortcfg.settings.kinds import TEXT, Invalid
 
 MAX_DEPTH = 16
+MAX_UNKNOWN_KEYS = 50
+_UNKNOWN_KEYS_SHOWN = 5
 MAX_ENTRY_NAME = 128  # This is the most that the oldest supported runtime takes.
 
 
@@ -89,6 +91,21 @@ def check_entries(
         except ProfileError as error:
             problems += error.problems
     return [entry for entry in good if entry.value is not None], problems
+
+
+def check_unknown_key_count(entries: Sequence[Entry], catalogue: Catalogue) -> None:
+    """Refuse a flood of unknown keys as a whole, since finding a spelling for each is slow."""
+    unknown = [
+        entry
+        for entry in entries
+        if not (catalogue.find(entry.key) or catalogue.is_section(entry.key))
+    ]
+    if len(unknown) > MAX_UNKNOWN_KEYS:
+        _, problems = check_entries(unknown[:_UNKNOWN_KEYS_SHOWN], catalogue)
+        message = f"{len(unknown)} unknown keys in all, more than the limit of {MAX_UNKNOWN_KEYS}"
+        remedy = "Check that this is a profile. 'ortcfg explain' lists the keys."
+        source = unknown[_UNKNOWN_KEYS_SHOWN].source
+        raise ProfileError([*problems, Problem(message, remedy, source)])
 
 
 def _parse(entry: Entry, catalogue: Catalogue) -> Any:

@@ -189,6 +189,8 @@ class Text(Kind):
             value = os.fspath(value)
         if not isinstance(value, str | int | float):
             raise self.invalid()
+        if isinstance(value, float) and not math.isfinite(value):
+            raise self.invalid()
         written = str(value)
         if "\0" in written:
             raise Invalid("ONNX Runtime would cut the text at its NUL", "Remove that character.")

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from ortcfg.errors import did_you_mean
 from ortcfg.settings.kinds import FLAG, PATH, VERBATIM, Integer, Invalid, Kind, Schema, Text
 
 SUFFIX = "ExecutionProvider"
+MAX_OPTIONS = 128
 
 
 class KnownProvider(NamedTuple):
@@ -17,6 +19,12 @@ class KnownProvider(NamedTuple):
     api_name: str | None = None
     # Newer runtimes add options, so one that is missing here is only a warning.
     options: str = ""
+    # The module of its plugin, where that is not onnxruntime_ep_NAME.
+    plugin: str | None = None
+    # Booleans go out as "1" and "0", which most providers want. Some want "true" and "false" on
+    # at least one route, and take them on all: the C API, the official API and the other tools.
+    # For those, these globs match the boolean options, so that a 1 or 0 is spelt out too.
+    word_flags: str = ""
 
 
 KNOWN_PROVIDERS = {
@@ -26,6 +34,8 @@ KNOWN_PROVIDERS = {
         "onnxruntime-gpu in place of onnxruntime, with CUDA and cuDNN",
         options="""arena_extend_strategy cudnn_conv1d_pad_to_nc1d cudnn_conv_algo_search
         cudnn_conv_use_max_workspace device_id do_copy_in_default_stream enable_cuda_graph
+        enable_cudnn gpu_external_alloc gpu_external_empty_cache gpu_external_free
+        has_user_compute_stream user_compute_stream
         enable_skip_layer_norm_strict_mode fuse_conv_bias gpu_mem_limit prefer_nhwc sdpa_kernel
         tunable_op_enable tunable_op_max_tuning_duration_ms tunable_op_tuning_enable
         use_ep_level_unified_stream use_tf32""",
@@ -46,6 +56,9 @@ KNOWN_PROVIDERS = {
         trt_op_types_to_exclude trt_preview_features trt_profile_max_shapes trt_profile_min_shapes
         trt_profile_opt_shapes trt_sparsity_enable trt_tactic_sources trt_timing_cache_enable
         trt_timing_cache_path trt_weight_stripped_engine_enable""",
+        word_flags="""*_enable trt_detailed_build_log trt_dump_ep_context_model trt_dump_subgraphs
+        trt_engine_hw_compatible trt_force_* trt_int8_use_native_calibration_table
+        trt_layer_norm_fp32_fallback trt_load_user_initializer""",
     ),
     "webgpu": KnownProvider(
         "WebGpuExecutionProvider",
@@ -58,14 +71,32 @@ KNOWN_PROVIDERS = {
         sessionBufferPoolGenerations storageBufferCacheMode uniformBufferCacheMode
         validationMode""",
     ),
-    "openvino": KnownProvider("OpenVINOExecutionProvider", "onnxruntime-ep-openvino", "OpenVINO"),
-    "nvtensorrtrtx": KnownProvider(
-        "NvTensorRTRTXExecutionProvider", "a runtime built with TensorRT RTX", "NvTensorRtRtx"
+    "openvino": KnownProvider(
+        "OpenVINOExecutionProvider",
+        "onnxruntime-openvino or onnxruntime-ep-openvino",
+        "OpenVINO",
+        word_flags="enable_* disable_*",
     ),
-    "qnn": KnownProvider("QNNExecutionProvider", "onnxruntime-qnn", "QNN"),
-    "dml": KnownProvider("DmlExecutionProvider", "onnxruntime-directml", "DML"),
+    "nvtensorrtrtx": KnownProvider(
+        "NvTensorRTRTXExecutionProvider",
+        "onnxruntime-ep-nv-tensorrt-rtx",
+        "NvTensorRtRtx",
+        plugin="onnxruntime_ep_nv_tensorrt_rtx",
+    ),
+    "qnn": KnownProvider(
+        "QNNExecutionProvider", "onnxruntime-qnn", "QNN", plugin="onnxruntime_qnn"
+    ),
+    "dml": KnownProvider(
+        "DmlExecutionProvider", "onnxruntime-directml", "DML", word_flags="enable_* disable_*"
+    ),
     "coreml": KnownProvider("CoreMLExecutionProvider", "onnxruntime on macOS", "CoreML"),
-    "migraphx": KnownProvider("MIGraphXExecutionProvider", "onnxruntime-migraphx", "MIGraphX"),
+    "migraphx": KnownProvider(
+        "MIGraphXExecutionProvider",
+        "onnxruntime-migraphx",
+        "MIGraphX",
+        word_flags="*_enable migraphx_exhaustive_tune",
+    ),
+    "cann": KnownProvider("CANNExecutionProvider", "onnxruntime-cann, with the CANN toolkit"),
     "azure": KnownProvider("AzureExecutionProvider", "onnxruntime", "AZURE"),
     "xnnpack": KnownProvider("XnnpackExecutionProvider", "a runtime built with it", "XNNPACK"),
     "vitisai": KnownProvider("VitisAIExecutionProvider", "a runtime built with it", "VitisAI"),
@@ -89,12 +120,16 @@ class Provider(NamedTuple):
 
     @property
     def option_texts(self) -> dict[str, str]:
-        # OpenVINO alone wants its booleans as words.
-        words = self.name == "openvino"
-        return {
-            name: str(value).lower() if words and isinstance(value, bool) else VERBATIM.text(value)
-            for name, value in self.options
-        }
+        """The options as the provider wants them spelt."""
+        known = KNOWN_PROVIDERS.get(self.name)
+        word_flags = known.word_flags.split() if known else []
+        texts = {}
+        for name, value in self.options:
+            texts[name] = VERBATIM.text(value)
+            is_flag = isinstance(value, bool) or any(fnmatchcase(name, glob) for glob in word_flags)
+            if word_flags and is_flag:
+                texts[name] = {"1": "true", "0": "false"}.get(texts[name], texts[name])
+        return texts
 
     def __repr__(self) -> str:
         return repr(PROVIDER.plain(self))
@@ -137,6 +172,8 @@ class ProviderKind(Kind):
             raise self.invalid("For a library, write NAME: {library: PATH}.")
         if not isinstance(options, Mapping | None):
             raise self.invalid(f"Write {name}: {{OPTION: VALUE}}.")
+        if options and len(options) > MAX_OPTIONS:
+            raise Invalid(f"more than the limit of {MAX_OPTIONS} options", "Remove some.")
         return name, options or {}
 
     def _option(self, key: Any, value: Any) -> Any:

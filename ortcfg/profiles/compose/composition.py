@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ortcfg.errors import Problem, ProfileError
+from ortcfg.errors import Problem
 from ortcfg.profiles.compose.document import Document
 from ortcfg.profiles.compose.interpolation import resolve
 from ortcfg.profiles.compose.repository import ProfileRepository
 from ortcfg.profiles.files import ProfileFiles
 from ortcfg.settings.catalogue import CATALOGUE, Catalogue
-from ortcfg.settings.entries import Entry, check_entries, layer
-
-MAX_UNKNOWN_KEYS = 50
-_UNKNOWN_KEYS_SHOWN = 5
+from ortcfg.settings.entries import Entry, check_unknown_key_count, layer
 
 
 class Composition(NamedTuple):
@@ -57,18 +54,3 @@ def compose(
         repository.documents,
         resolution.environment,
     )
-
-
-def check_unknown_key_count(entries: Sequence[Entry], catalogue: Catalogue) -> None:
-    """Refuse a flood of unknown keys as a whole, since finding a spelling for each is slow."""
-    unknown = [
-        entry
-        for entry in entries
-        if not (catalogue.find(entry.key) or catalogue.is_section(entry.key))
-    ]
-    if len(unknown) > MAX_UNKNOWN_KEYS:
-        _, problems = check_entries(unknown[:_UNKNOWN_KEYS_SHOWN], catalogue)
-        message = f"{len(unknown)} unknown keys in all, more than the limit of {MAX_UNKNOWN_KEYS}"
-        remedy = "Check that this is a profile. 'ortcfg explain' lists the keys."
-        source = unknown[_UNKNOWN_KEYS_SHOWN].source
-        raise ProfileError([*problems, Problem(message, remedy, source)])

@@ -10,13 +10,12 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from ortcfg.errors import Problem, ProfileError, Source
-from ortcfg.profiles.compose.composition import check_unknown_key_count
 from ortcfg.profiles.compose.hydra_keys import is_for_hydra as is_for_hydra
 from ortcfg.profiles.compose.hydra_versions import extends_a_list
 from ortcfg.profiles.compose.limits import check_key_length, has_deep_brackets
 from ortcfg.profiles.files import GROUP, checked_name
 from ortcfg.settings.catalogue import Catalogue
-from ortcfg.settings.entries import MAX_DEPTH, Entry, flatten
+from ortcfg.settings.entries import MAX_DEPTH, Entry, check_unknown_key_count, flatten
 from ortcfg.settings.kinds import ListOf
 from ortcfg.support.locks import Lock
 
