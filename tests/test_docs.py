@@ -1,8 +1,10 @@
 """The manual's examples run, its links lead somewhere, and what is generated is current."""
 
 import json
+import os
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import jsonschema
@@ -36,9 +38,11 @@ def hurried(example):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if blocks(p, "(?:console|python)")], ids=lambda page: page.name
 )
-def test_the_examples_run(page, tmp_path):
+def test_the_examples_run(page, tmp_path, monkeypatch):
     models.save(models.dense(), tmp_path / "model.onnx")
     np.savez("in.npz", x=models.X)
+    Path("examples").symlink_to(ROOT / "examples")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     for text in blocks(page, "yaml"):
         if named := re.match(r"# (conf/profile/(\w+)\.yaml)", text):
             Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
