@@ -286,3 +286,12 @@ def test_a_copy_that_root_filled_serves_another_user(dense):
                 weights.write(b"damage")
             as_another_user(model, 0, "skipped")
     """)
+
+
+def test_a_source_whose_weights_file_has_the_name_of_ours(tmp_path):
+    built = models.dense()
+    large, small = list(built.graph.initializer)
+    built.graph.ClearField("initializer")
+    built.graph.initializer.extend([small, large])  # The small one now lies inside either file.
+    path = models.save(built, tmp_path / "m.onnx", weights="weights.bin")
+    assert_right(path), assert_right(path)

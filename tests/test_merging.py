@@ -148,6 +148,7 @@ def test_a_model_that_would_give_wrong_numbers_is_refused_even_when_lenient(monk
         ortcfg.InferenceSession("saved.onnx")
 
 
+@needs_runtime(21)
 def test_the_program_never_sees_the_cache(tmp_path):
     built = models.dense()
     built.graph.output[0].type.tensor_type.ClearField("shape")

@@ -10,7 +10,6 @@ from ortcfg.cache.folder import FILE_MODE, CacheFolder, read_sealed, remove_fold
 from ortcfg.model.description import Description
 
 MODEL_FILE = "model.onnx"
-WEIGHTS_FILE = "weights.bin"
 
 _MANIFEST = "manifest.json"
 
@@ -52,7 +51,8 @@ class Store:
         return CachedModel(entry / MODEL_FILE, description, files)
 
     def digest(self, folder: Path) -> Digest:
-        return digest_of(self.cache, [folder / MODEL_FILE, folder / WEIGHTS_FILE])
+        names = sorted(name for name in os.listdir(folder) if name != _MANIFEST)
+        return digest_of(self.cache, [folder / name for name in names])
 
     def seal(self, folder: Path) -> Digest:
         """Close a draft's files to other writers, and hash them."""

@@ -9,7 +9,7 @@ from typing import Any
 from ortcfg.cache.building import Builder, NotCached
 from ortcfg.cache.folder import CacheFolder
 from ortcfg.cache.models import Recipe, optimized_model
-from ortcfg.cache.store import WEIGHTS_FILE, CachedModel
+from ortcfg.cache.store import CachedModel
 from ortcfg.machine import processor
 from ortcfg.model.description import Description
 from ortcfg.model.source import Model
@@ -40,7 +40,7 @@ def cached_model(plan: Plan, trial_load: TrialLoad) -> CachedModel | NotCached:
 
     def save(prepacked: bool, path: Path) -> Description:
         saving: dict[str, Any] = dict.fromkeys(_SAVING_KEYS)
-        saving |= {SAVED_MODEL: str(path), SAVED_WEIGHTS: WEIGHTS_FILE}
+        saving |= {SAVED_MODEL: str(path), SAVED_WEIGHTS: _unused_weights_name(plan.source)}
         if prepacked:
             saving[SAVE_PREPACKED] = True
         return trial_load(quiet(plan).varied(saving))
@@ -55,6 +55,18 @@ def cached_model(plan: Plan, trial_load: TrialLoad) -> CachedModel | NotCached:
     return optimized_model(
         cache, recipe, Builder(savers, load), settings.effective("cache.max_size")
     )
+
+
+def _unused_weights_name(model: Model) -> str:
+    """Old runtimes leave small tensors pointing at the source's weights file.
+
+    Such an entry must fail to load. If ours had that file's name, it would give wrong numbers.
+    """
+    taken = {os.path.basename(name).lower() for name in model.weight_file_names()}
+    name = "weights.bin"
+    while name in taken:
+        name = f"_{name}"
+    return name
 
 
 def for_optimized(plan: Plan, path: Path) -> Plan:
