@@ -6,54 +6,66 @@ from typing import Any
 from ortcfg.cli.outcome import Cell, Outcome, Table, shown
 from ortcfg.cli.outputs import may_overwrite, require_free
 from ortcfg.cli.request import Request
+from ortcfg.core.library import runtime
+from ortcfg.core.options import NativeOptions
 from ortcfg.errors import ArgumentError
 from ortcfg.measure.arrays import flat_arrays, read_feeds, write_arrays
 from ortcfg.measure.generate import run_generated
 from ortcfg.model.source import Model
+from ortcfg.plan.plan import Plan, PlanRequest
+from ortcfg.plan.planner import make_plan
 from ortcfg.plan.report import describe
 from ortcfg.profiles.options import quiet_options
 from ortcfg.profiles.profile import Profile
-from ortcfg.session.opening import open_options
+from ortcfg.profiles.resolver import Resolved
 from ortcfg.session.session import Session
 from ortcfg.settings.areas.diagnostics import PROFILING
-from ortcfg.settings.thread_counts import automatic_counts
+from ortcfg.settings.values import enforce
 
 
 def apply(request: Request) -> Outcome:
     request.refuse_without("model", "inputs", "output", "shapes", "seed")
     profile = request.profile_for_sessions()
-    automatic = automatic_counts(profile._settings)
+    model = Model.of(request.arguments["model"]) if "model" in request.arguments else None
+    plan = make_plan(PlanRequest(Resolved(profile.name, profile._settings), runtime().build, model))
+    listed = _list_settings(profile, plan)
+    if model is None:
+        enforce(plan.problems)
+        providers = NativeOptions(plan.settings).providers
+        return Outcome(listed.data | {"providers": providers}, listed.view)
+    ran = _run_model(request, profile, plan)
+    return Outcome(listed.data | ran.data, [*listed.view, "", *ran.view])
+
+
+def _list_settings(profile: Profile, plan: Plan) -> Outcome:
+    settings = profile._settings.plain()
     data = {
         "profile": profile.name,
-        "settings": profile._settings.plain(),
+        "settings": settings,
         "sources": {key: profile.source(key) for key in profile},
-        "threads": {key: threads._asdict() for key, threads in automatic.items()},
+        "threads": {key: count._asdict() for key, count in plan.threads.items()},
     }
+    if not settings:
+        return Outcome(data, [f"{profile.name} sets nothing."])
     rows: list[list[Cell]] = []
-    for key, value in profile._settings.plain().items():
+    for key, value in settings.items():
         text = shown(value)
-        if key in automatic:
-            text += f" = {automatic[key].number}: {automatic[key].reason}"
+        if key in plan.threads:
+            text += f" = {plan.threads[key].number}: {plan.threads[key].reason}"
         rows.append([key, text, (profile.source(key), "quiet")])
-    view = [
-        Table(("setting", "value", "set by"), rows) if rows else f"{profile.name} sets nothing."
-    ]
-    if "model" not in request.arguments:
-        return Outcome(data | {"providers": open_options(profile._settings).providers}, view)
-    ran = _run_model(request, profile)
-    return Outcome(data | ran.data, [*view, "", *ran.view])
+    return Outcome(data, [Table(("setting", "value", "set by"), rows)])
 
 
-def _run_model(request: Request, profile: Profile) -> Outcome:
-    arguments, model = request.arguments, Model.of(request.arguments["model"])
+def _run_model(request: Request, profile: Profile, plan: Plan) -> Outcome:
+    arguments = request.arguments
     if "inputs" in arguments and arguments.under("shapes"):
         raise ArgumentError("shapes sizes generated inputs, so it cannot go with inputs.")
-    require_free(request, model, [profile])
+    require_free(request, plan.source, [profile])
     feeds = read_feeds(arguments["inputs"]) if "inputs" in arguments else None
     data: dict[str, Any] = {}
-    with Session(model.source, quiet_options(profile._settings)) as session:
+    with Session(arguments["model"], quiet_options(profile._settings)) as session:
         if feeds is None:
-            made = run_generated(session, _open_shapes(request, profile), arguments.get("seed", 0))
+            made = run_generated(session, _open_shapes(request, plan), arguments.get("seed", 0))
             results = [made.outputs]
             data |= {"assumed_shapes": made.assumed, "notes": made.notes}
         else:
@@ -61,7 +73,7 @@ def _run_model(request: Request, profile: Profile) -> Outcome:
         names = [node.name for node in session.get_outputs()]
         in_effect = describe(session)
         data |= {field: in_effect[field] for field in ("providers", "rules", "cache")}
-        if profile.get(PROFILING):
+        if plan.settings.get(PROFILING):
             data["trace"] = session.end_profiling()
     named = [dict(zip(names, outputs, strict=True)) for outputs in results]
     arrays = flat_arrays(named)
@@ -75,9 +87,9 @@ def _run_model(request: Request, profile: Profile) -> Outcome:
     return Outcome(data, [Table(("output", "dtype", "shape"), rows), *_remarks(data)])
 
 
-def _open_shapes(request: Request, profile: Profile) -> dict[str, int]:
+def _open_shapes(request: Request, plan: Plan) -> dict[str, int]:
     """The session no longer knows the name of a dimension that the profile has fixed."""
-    shapes, fixed = request.arguments.under("shapes"), profile._settings.under("free_dimensions")
+    shapes, fixed = request.arguments.under("shapes"), plan.settings.under("free_dimensions")
     for name in shapes.keys() & fixed.keys():
         if shapes.pop(name) != fixed[name]:
             raise ArgumentError(f"shapes.{name}: the profile fixes it at {fixed[name]}.")

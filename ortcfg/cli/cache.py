@@ -16,11 +16,12 @@ from ortcfg.support.files import file_errors
 def cache(request: Request) -> Outcome:
     if request.word not in (None, "clear"):
         raise ArgumentError(f"cache takes the word clear, and not '{request.word}'.")
+    clearing = request.word == "clear"
     folder = CacheFolder.at(request.profile().get("cache.dir"))
     store = Store(folder)
     with file_errors("use the cache", folder.path):
         listings = store.listings()
-        if request.word and folder.path.is_dir():
+        if clearing:
             store.clear()
     size = sum(listing.size for listing in listings)
     entries: list[dict[str, Any]] = [
@@ -32,7 +33,7 @@ def cache(request: Request) -> Outcome:
         for listing in listings
     ]
     summary = f"{len(entries)} model(s), {decimal(size)}, in {folder.path}."
-    if request.word:
+    if clearing:
         return Outcome({"dir": str(folder.path), "removed": entries}, [f"Removed {summary}"])
     rows = [[entry["model"], decimal(entry["size"]), entry["last_used"]] for entry in entries]
     table = [Table(("model", "size", "last used"), rows)] if rows else []

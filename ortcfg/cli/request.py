@@ -78,6 +78,7 @@ def read_request(command: Command, lines: list[str]) -> Request:
     own = Catalogue((*verb.arguments, *COMMON))
     known = CATALOGUE.extended(own.settings.values())
     names, entries = parsed_overrides(lines, known)
+    # The folder is needed before the other arguments can be resolved.
     folders = [str(entry.value) for entry in entries if entry.key == "config_dir" and entry.value]
     files = ProfileFiles.at(folders[-1] if folders else command.config_dir)
     if not verb.takes_settings and names:
@@ -99,9 +100,12 @@ def _unknown_arguments(entries: list[Entry], verb: Verb, own: Catalogue) -> Iter
         if own.covers(entry.key) or (verb.takes_settings and CATALOGUE.covers(entry.key)):
             continue
         owners = [v for v in (APPLY, *VERBS.values()) if Catalogue(v.arguments).find(entry.key)]
-        remedy = spellings.suggest(entry.key) if not _is_nearly_a_setting(entry.key) else ""
         if owners:
             remedy = f"It is for {', '.join(f'ortcfg {v.name}'.strip() for v in owners)}."
+        elif _is_nearly_a_setting(entry.key):
+            remedy = ""  # Checking the profile will suggest the right setting.
+        else:
+            remedy = spellings.suggest(entry.key)
         if remedy or not verb.takes_settings:
             yield entry.problem("not an argument of this command", remedy or "See --help.")
 

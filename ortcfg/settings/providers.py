@@ -107,6 +107,8 @@ _OPTION_NAME = Text("the name of an option", r"[\w.-]{1,100}")
 
 
 class Provider(NamedTuple):
+    """One item of the list. `name` is the short one, such as `cuda`."""
+
     name: str
     options: tuple[tuple[str, Any], ...] = ()
     optional: bool = False
@@ -163,6 +165,7 @@ class ProviderKind(Kind):
         return provider
 
     def _split(self, value: Any) -> tuple[str, Mapping[str, Any]]:
+        """An item is a name, `{name: options}`, or the official API's pair of the two."""
         if isinstance(value, Mapping):
             if len(value) != 1:
                 raise self.invalid("Indent the options under the provider's name.")

@@ -22,7 +22,7 @@ def _offload(name: str, kind: Kind, help: str) -> SettingSpec:
     return SettingSpec(f"session.moe.offload.{name}", kind, help, since=32)
 
 
-# These move work between devices, whose kernels round differently.
+# The settings of this group move work between devices, whose kernels round differently.
 _PLACEMENT = (
     _offload("mode", Choice("disabled", "auto", "required"), "Splits experts over GPU and host."),
     _offload(
