@@ -10,8 +10,8 @@ import ortcfg
 from ortcfg.cli.main import main
 from tests import models
 
-_AMBIENT = """ORTCFG_CONFIG_DIR ORT_INTRA_OP_NUM_THREADS ORT_INTER_OP_NUM_THREADS WEB_CONCURRENCY
-ORTCFG_PROFILE ORT_LOAD_CONFIG_FROM_MODEL HYDRA_FULL_ERROR FORCE_COLOR""".split()
+_AMBIENT = """ORTCFG_PROFILE ORTCFG_CONFIG_DIR ORT_INTRA_OP_NUM_THREADS ORT_INTER_OP_NUM_THREADS
+WEB_CONCURRENCY ORT_LOAD_CONFIG_FROM_MODEL HYDRA_FULL_ERROR FORCE_COLOR""".split()
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +21,7 @@ def _isolated(tmp_path_factory, tmp_path, monkeypatch):
     monkeypatch.setenv("ORTCFG_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
     for name in _AMBIENT:
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("ortcfg.support.log._said", set())  # Each test gets every warning.
     monkeypatch.chdir(tmp_path)
     yield
     ortcfg.registry.reset()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import queue
 import threading
 from pathlib import Path
 
@@ -21,11 +22,6 @@ from tests.test_session import CPU_PROFILES
 THREADS, SPINNING = "session.intra_op_num_threads", "session.intra_op.allow_spinning"
 SHRINKAGE = "run.memory.enable_memory_arena_shrinkage"
 CPU = "CPUExecutionProvider"
-
-
-@pytest.fixture(autouse=True)
-def _no_earlier_warnings(monkeypatch):
-    monkeypatch.setattr("ortcfg.support.log._said", set())
 
 
 def options_with(entries=None, **attributes):
@@ -328,7 +324,7 @@ def test_without_run_keys_nothing_of_ours_is_on_the_run_path(dense):
     alone = InferenceSession(dense)
     with ortcfg.patch("fast_start"):
         session = InferenceSession(dense)
-        assert type(session._sess) is type(alone._sess) and "run" not in vars(session)
+        assert session._sess.run.__func__ is alone._sess.run.__func__ and "run" not in vars(session)
         assert not hasattr(InferenceSession.run, "__wrapped__")
 
 
@@ -353,3 +349,90 @@ def test_a_model_from_a_pipe_is_left_to_the_runtime(dense, caplog):
     with open(reader), ortcfg.patch("fast_start"):
         assert_dense(InferenceSession(f"/dev/fd/{reader}"))
     assert "not an ordinary file" in caplog.text
+
+
+@pytest.mark.parametrize("profile", ["low_cpu", ["low_memory", "low_cpu"]])
+def test_run_async_works_where_the_profile_leaves_one_thread(dense, profile):
+    with ortcfg.patch(profile, strict=True):
+        session = InferenceSession(
+            dense, options_with(intra_op_num_threads=2, log_severity_level=4)
+        )
+    answers = queue.Queue()
+    for x in (X, X[:, :3].copy()):
+        session.run_async(None, {"x": x}, lambda *answer: answers.put(answer), "mine")
+    [y], data, error = answers.get(timeout=60)
+    np.testing.assert_allclose(y, dense_result(), atol=1e-4)
+    assert (data, error) == ("mine", "") and "invalid dimensions" in answers.get(timeout=60)[2]
+
+
+def test_a_seeded_program_draws_the_same_numbers(tmp_path):
+    nodes = [node("Identity", ["x"], ["a"]), node("RandomNormalLike", ["a"], ["y"])]
+    ports = [tensor("x", FLOAT, [2, 64])], [tensor("y", FLOAT, [2, 64])]
+    models.save(models.model(nodes, *ports), tmp_path / "m.onnx")
+    python("""
+        import onnxruntime
+        def draw():
+            onnxruntime.set_seed(7)
+            return onnxruntime.InferenceSession("m.onnx").run(None, {"x": x})[0]
+        alone = draw()
+        with ortcfg.patch("fast_start"):
+            assert np.array_equal(draw(), alone) and np.array_equal(draw(), alone)
+    """)
+
+
+def test_shrinkage_is_skipped_for_an_allocator_that_the_program_shares(dense):
+    python(f"""
+        import onnxruntime as ort
+        device = ort.OrtAllocatorType.ORT_DEVICE_ALLOCATOR
+        info = ort.OrtMemoryInfo("Cpu", device, 0, ort.OrtMemType.DEFAULT)
+        ort.create_and_register_allocator(info, None)
+        ortcfg.patch("low_memory")
+        options = ort.SessionOptions()
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        ort.InferenceSession({str(dense)!r}, options).run(None, {{"x": x}})
+    """)
+
+
+def test_set_providers_reads_the_programs_options_again(dense):
+    with ortcfg.patch("fast_start", strict=True):
+        options = SessionOptions()
+        session = InferenceSession(dense, options)
+        options.add_free_dimension_override_by_name("batch", 2)
+        session.set_providers([CPU])
+    session.set_providers([CPU])
+    assert (session.get_inputs()[0].shape, cache_of(session)) == ([2, 64], "hit")
+
+
+@pytest.mark.parametrize("theirs, expected", [(None, 3), (3, 3), (2, 2)])
+def test_a_dimension_that_unseen_options_fix(dense, theirs, expected):
+    options = SessionOptions()
+    if theirs:
+        options.add_free_dimension_override_by_name("batch", theirs)
+    session = ortcfg.InferenceSession(dense, options, profile={"free_dimensions.batch": 3})
+    assert session.get_inputs()[0].shape[0] == expected
+    assert bool(ortcfg.describe(session)["skipped"]) == (expected != 3)
+
+
+def test_disabled_optimizers_may_be_an_iterator(dense):
+    saving = {"optimized_model_filepath": "saved.onnx", "graph_optimization_level": "basic"}
+    disabled = iter(["MatMulAddFusion"])
+    ortcfg.InferenceSession(dense, profile={"session": saving}, disabled_optimizers=disabled)
+    assert onnx.load("saved.onnx").graph.node[0].op_type == "MatMul"
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_one_models_rule_does_not_reach_the_next_through_its_options(dense, cached):
+    rule = {"match": "dense.onnx", "free_dimensions.batch": 2, THREADS: 3}
+    with ortcfg.patch({"models.a": rule, "cache.enabled": cached}, strict=True):
+        options = InferenceSession(dense, options_with(logid="mine")).get_session_options()
+        options.enable_mem_pattern = False
+        options.add_session_config_entry(SPINNING, "0")
+        described = ortcfg.describe(InferenceSession(dense.read_bytes(), options))
+    theirs = {key for key, source in described["sources"].items() if source == "program"}
+    assert theirs == {"session.logid", "session.enable_mem_pattern", SPINNING}
+
+
+@pytest.mark.parametrize("keyword", ["profiles", "configdir", "strict"])
+def test_a_keyword_that_was_meant_for_us_is_not_swallowed(dense, keyword):
+    with pytest.raises(ortcfg.ArgumentError, match=keyword):
+        ortcfg.InferenceSession(dense, **{keyword: "low_cpu"})

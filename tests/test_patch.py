@@ -186,3 +186,38 @@ def test_a_forked_child_uses_an_inherited_session_and_exits(dense, profile):
         """,
         env={"ORT_INTRA_OP_NUM_THREADS": 3},
     )
+
+
+class Filtering(InferenceSession):
+    """It pickles all of its attributes but those that the official class cannot."""
+
+    def __getstate__(self):
+        return {name: value for name, value in vars(self).items() if "ortcfg" in name}
+
+
+class Unhashable(onnxruntime.SessionOptions):
+    def __eq__(self, other):
+        return True
+
+
+def test_subclasses_with_their_own_pickling_or_equality(dense):
+    earlier = onnxruntime.SessionOptions()
+    with ortcfg.patch("low_memory"):
+        assert ortcfg.describe(InferenceSession(dense, Unhashable()))["cache"] == "built"
+        assert profile_of(pickle.loads(pickle.dumps(Filtering(dense, earlier)))) == "low_memory"
+
+
+def test_a_default_that_was_registered_by_hand_counts_as_naming_a_profile(dense):
+    with ortcfg.patch("low_cpu"):
+        ortcfg.register_profiles()
+        assert profile_of(ortcfg.Session(dense)) == "low_cpu"
+        ortcfg.registry.register_default(lambda options: None)
+        assert ortcfg.describe(ortcfg.Session(dense))["settings"] == {}
+
+
+def test_a_session_that_is_too_late_for_the_shared_pool_gets_one_that_does_not_spin(dense):
+    ortcfg.environment()
+    with ortcfg.patch("many_models"):
+        described = ortcfg.describe(ortcfg.Session(dense))
+    assert list(described["skipped"]) == ["env.thread_pool.intra_op_num_threads"]
+    assert described["settings"]["session.intra_op.allow_spinning"] is False

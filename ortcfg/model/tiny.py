@@ -1,5 +1,7 @@
 """The two one-node models that ortcfg runs itself, written without the `onnx` package."""
 
+import os
+
 from ortcfg.model.description import ELEMENT_TYPES
 from ortcfg.model.fields import (
     Attribute,
@@ -20,12 +22,15 @@ _IR_VERSION, _OPSET = 8, 14
 _INTEGER_ATTRIBUTE = 2  # AttributeProto.INT
 
 
-def relu() -> bytes:
-    """`y = Relu(x)` for one float. Any provider can load it."""
-    shape = field(Shape.DIMENSION, field(Dimension.SIZE, 1))
-    one_float = field(Type.TENSOR, _element("float") + field(TensorType.SHAPE, shape))
+def relu(dimension_name: str | None = None) -> bytes:
+    """`y = Relu(x)` for one float, or for a row whose length has a name. Any provider loads it."""
+    if dimension_name:
+        shape = field(Shape.DIMENSION, field(Dimension.NAME, os.fsencode(dimension_name)))
+    else:
+        shape = field(Shape.DIMENSION, field(Dimension.SIZE, 1))
+    floats = field(Type.TENSOR, _element("float") + field(TensorType.SHAPE, shape))
     node = field(Node.INPUT, b"x") + field(Node.OUTPUT, b"y") + field(Node.OP_TYPE, b"Relu")
-    return _model(node, _port(Graph.INPUT, b"x", one_float) + _port(Graph.OUTPUT, b"y", one_float))
+    return _model(node, _port(Graph.INPUT, b"x", floats) + _port(Graph.OUTPUT, b"y", floats))
 
 
 def empty_sequence(element: str) -> bytes:

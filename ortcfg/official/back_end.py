@@ -8,18 +8,23 @@ from ortcfg.official import private
 from ortcfg.official.environment import apply_to_environment
 from ortcfg.official.options import run_options, session_options
 from ortcfg.official.private import OpenArguments, OpenMethod
-from ortcfg.official.program_options import ProgramOptions
+from ortcfg.official.program_options import ProgramOptions, note_as_shown
 from ortcfg.official.providers import choose_providers, why_unusable
 from ortcfg.plan.opening import Opened, open_planned
 from ortcfg.plan.plan import Plan
 from ortcfg.plan.program import profile_keys
 from ortcfg.plan.providers import unavailable
 from ortcfg.settings.areas.graph import DISABLED_OPTIMIZERS
+from ortcfg.settings.areas.threads import INTRA_THREADS
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.values import raise_errors
+from ortcfg.support.identity import IdentityTable
 from ortcfg.support.log import warn_once
 
 _GENERAL_FAILURE = 1  # ORT_FAIL, for an official error, which carries no code
+
+# A native session's options own the custom operators and the initializers that it uses.
+_load_options: IdentityTable[Any] = IdentityTable()
 
 
 class OfficialBackEnd:
@@ -35,20 +40,24 @@ class OfficialBackEnd:
         plan = _with_usable_providers(plan, strict)
         apply_to_environment(plan.settings)
         opened = open_planned(plan, self, needs_cache=strict)
+        shown = _load_options.get(private.native_of(self._session))
         if opened.cache in ("hit", "built"):
             # A program may give these to its next model, so they must not be the cache's.
-            private.show_options(self._session, session_options(plan.settings, self._program))
+            shown = session_options(plan.settings, self._program)
+            private.show_options(self._session, shown)
+        note_as_shown(shown, self._program)
         return opened
 
     def open(self, plan: Plan, known: Description | None) -> Any:
         options, arguments = self._options_and_arguments(plan)
         optimized = plan.source if known else None
-        private.open_with(
-            self._session, self._method, arguments, options, optimized, run_options(plan.settings)
+        has_no_workers = (
+            INTRA_THREADS in profile_keys(plan.settings) and plan.settings[INTRA_THREADS] == 1
         )
+        runs = private.RunMethods(run_options(plan.settings), has_no_workers)
+        private.open_with(self._session, self._method, arguments, options, optimized, runs)
         private.show_options(self._session, options)
-        # The options own the custom operators and the initializers that the session uses.
-        self._session._ortcfg_options = options
+        _load_options.put(private.native_of(self._session), options)
         if known:
             private.show_description(self._session, known)
         return self._session

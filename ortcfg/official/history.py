@@ -4,12 +4,13 @@ While a patch is in force, the calls that change each new options object are not
 be keyed for the cache, and made again on options of our own.
 """
 
-import weakref
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, NamedTuple
 
+from ortcfg.official.package import onnxruntime
 from ortcfg.official.private import native_module
+from ortcfg.support.identity import IdentityTable
 
 _READING_METHODS = ("get_", "has_", "_")
 
@@ -20,8 +21,9 @@ class Call(NamedTuple):
     keywords: dict[str, Any]
 
 
-_calls: "weakref.WeakKeyDictionary[Any, list[Call]]" = weakref.WeakKeyDictionary()
-_originals: dict[str, Any] = {}
+_calls: IdentityTable[list[Call]] = IdentityTable()
+_originals: list[tuple[Any, str, Any]] = []  # an owner, the name of its member, and that member
+_was_seeded = False
 
 
 def calls_made_on(options: Any) -> list[Call] | None:
@@ -30,20 +32,30 @@ def calls_made_on(options: Any) -> list[Call] | None:
     return None if calls is None else list(calls)
 
 
+def was_seeded() -> bool:
+    """Whether the program has called `onnxruntime.set_seed` under a patch."""
+    return _was_seeded
+
+
 def start() -> None:
     if _originals:
         return
     options_class = native_module().SessionOptions
     for name, member in list(vars(options_class).items()):
         if name == "__init__" or (callable(member) and not name.startswith(_READING_METHODS)):
-            _originals[name] = member
-            setattr(options_class, name, _noting(name, getattr(options_class, name)))
+            _replace(options_class, name, _noting(name, getattr(options_class, name)))
+    _replace(onnxruntime(), "set_seed", _noting_seed(onnxruntime().set_seed))
 
 
 def stop() -> None:
     while _originals:
-        setattr(native_module().SessionOptions, *_originals.popitem())
+        setattr(*_originals.pop())
     _calls.clear()  # From now on they may change unseen.
+
+
+def _replace(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    _originals.append((owner, name, vars(owner)[name]))
+    setattr(owner, name, wrapper)
 
 
 def _noting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
@@ -51,11 +63,21 @@ def _noting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     def noted(options: Any, *arguments: Any, **keywords: Any) -> Any:
         result = method(options, *arguments, **keywords)
         if name == "__init__":
-            _calls[options] = []
-        elif options in _calls:
+            _calls.put(options, [])
+        elif (calls := _calls.get(options)) is not None:
             # The caller may go on to change a list that it has passed.
             kept = tuple(list(item) if isinstance(item, list) else item for item in arguments)
-            _calls[options].append(Call(name, kept, keywords))
+            calls.append(Call(name, kept, keywords))
         return result
+
+    return noted
+
+
+def _noting_seed(set_seed: Callable[..., None]) -> Callable[..., None]:
+    @wraps(set_seed)
+    def noted(*arguments: Any) -> None:
+        global _was_seeded
+        set_seed(*arguments)
+        _was_seeded = True
 
     return noted

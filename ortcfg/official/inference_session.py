@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from ortcfg.errors import ArgumentError, did_you_mean
 from ortcfg.official import private
 from ortcfg.official.opening import give_profile, open_with_profile
 from ortcfg.plan.report import REPORT_ATTRIBUTE
@@ -44,11 +45,16 @@ class InferenceSession(_Official):  # type: ignore[misc]
         Raises:
             ProfileError: The profile is wrong.
         """
+        for name in kwargs:  # The official class ignores a keyword that it does not know.
+            if hint := did_you_mean(name, ("profile", "config_dir")):
+                raise ArgumentError(f"InferenceSession takes no {name}=. {hint}")
+        if "strict" in kwargs:
+            raise ArgumentError("InferenceSession takes no strict=. Use ortcfg.patch(strict=True).")
         give_profile(self, choose(profile, config_dir, strict=False))
         super().__init__(path_or_bytes, sess_options, providers, provider_options, **kwargs)
 
     def __repr__(self) -> str:
-        report = getattr(self, REPORT_ATTRIBUTE, None)
+        report = vars(self).get(REPORT_ATTRIBUTE)
         return str(report.short("ortcfg.InferenceSession") if report else super().__repr__())
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ortcfg.errors import FOREIGN_LAYOUT, OrtcfgError, ProfileError, StateError
 from ortcfg.model.source import Model
-from ortcfg.official import forks, private
+from ortcfg.official import forks, history, private
 from ortcfg.official.back_end import OfficialBackEnd
 from ortcfg.official.package import runtime_build
 from ortcfg.official.private import OpenArguments, OpenMethod
@@ -22,6 +22,7 @@ from ortcfg.profiles.imposed import Choice
 from ortcfg.profiles.rules import calling_modules, without_rules
 from ortcfg.settings.values import Settings
 from ortcfg.support.forking import holding_off_forks
+from ortcfg.support.identity import IdentityTable
 from ortcfg.support.log import warn_once
 
 _ORIGIN_ATTRIBUTE = "_ortcfg_origin"
@@ -29,11 +30,16 @@ _FALLING_BACK = "a provider failed, and the official API fell back to others"
 
 
 class Origin(NamedTuple):
-    """What a session keeps from its first open, to plan again when its providers change."""
+    """What a session keeps from its first open, to plan again when its providers change.
+
+    It is plain data, because some subclasses pickle their attributes.
+    """
 
     choice: Choice
     callers: Collection[str]
-    options: ProgramOptions | None = None
+
+
+_last_options: IdentityTable[ProgramOptions] = IdentityTable()
 
 
 def give_profile(session: Any, choice: Choice | None) -> None:
@@ -53,6 +59,8 @@ def open_with_profile(session: Any, method: OpenMethod, arguments: OpenArguments
     """Unless the choice is strict, any failure of ours leaves the session that the program asked
     for, and a warning. A failure of the program's own raises the official error."""
     choice: Choice = getattr(session, _ORIGIN_ATTRIBUTE).choice
+    if arguments.disabled_optimizers is not None:  # It may be an iterator, which is read twice.
+        arguments = arguments._replace(disabled_optimizers=set(arguments.disabled_optimizers))
     started, source = time.perf_counter(), private.given_model(session)
     try:
         with holding_off_forks():
@@ -77,14 +85,13 @@ def _open(session: Any, method: OpenMethod, arguments: OpenArguments, started: f
     source, strict = private.given_model(session), origin.choice.strict
     if not _is_loadable(source):
         raise StateError("it is not an ordinary file, so ortcfg cannot look into it")
-    options = origin.options or ProgramOptions.of(private.given_options(session))
-    setattr(session, _ORIGIN_ATTRIBUTE, origin._replace(options=options))
+    model, options = Model.of(source), _program_options(session, arguments)
     request = PlanRequest(
         origin.choice.profile,
         runtime_build(),
-        Model.of(source),
+        model,
         origin.callers,
-        read_program(options, arguments),
+        read_program(options, arguments, model),
     )
     skipped = {"providers": _FALLING_BACK} if private.is_fallback(session, arguments) else {}
     back_end = OfficialBackEnd(session, method, arguments, options)
@@ -97,6 +104,22 @@ def _open(session: Any, method: OpenMethod, arguments: OpenArguments, started: f
     return Report.of(plan, cache, obtained, started)
 
 
+def _program_options(session: Any, arguments: OpenArguments) -> ProgramOptions:
+    given, earlier = private.given_options(session), _last_options.get(session)
+    # Once their patch has ended, what is in the options is known only from the last open.
+    is_forgotten = given is not None and history.calls_made_on(given) is None
+    if (
+        earlier
+        and is_forgotten
+        and earlier.untraced is None
+        and not private.is_new(session, arguments)
+    ):
+        return earlier
+    options = ProgramOptions.of(given)
+    _last_options.put(session, options)
+    return options
+
+
 def _open_as_asked(
     session: Any, method: OpenMethod, arguments: OpenArguments, reason: str, started: float
 ) -> Report:
@@ -107,7 +130,7 @@ def _open_as_asked(
         _add_cures(error, source)
         raise
     name = "(bytes)" if isinstance(source, bytes) else os.path.abspath(source)
-    warn_once(f"Opened the model {name} without the profile: {reason}.")
+    warn_once(f"Opened the model {name} without the profile: {reason}.", topic=reason)
     profile = getattr(session, _ORIGIN_ATTRIBUTE).choice.profile
     skipped = dict.fromkeys(without_rules(profile.settings), reason)
     return Report.without_profile(name, profile.name, skipped, session.get_providers(), started)

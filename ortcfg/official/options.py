@@ -4,8 +4,16 @@ import os
 from typing import Any
 
 from ortcfg.errors import ProfileError
+from ortcfg.model import tiny
+from ortcfg.model.source import Model
 from ortcfg.official.history import Call
-from ortcfg.official.private import copy_of_options, native_module
+from ortcfg.official.private import (
+    OpenArguments,
+    copy_of_options,
+    describe_native,
+    native_module,
+    new_native,
+)
 from ortcfg.official.program_options import (
     ADD_ENTRY,
     ProgramOptions,
@@ -28,6 +36,7 @@ def session_options(settings: Settings, program: ProgramOptions | None = None) -
     ours = settings.only(profile_keys(settings))
     entries = config_entries(ours)
     if program and program.untraced is not None:
+        _require_free_dimensions(program.untraced, ours)
         options = copy_of_options(program.untraced)
         # The runtime logs a warning for each entry that is set again.
         held = dict(call.arguments for call in program.calls)
@@ -70,6 +79,20 @@ def _repeat(program: ProgramOptions, options: Any, settings: Settings, ours: Set
     for call in program.calls:
         if _stays(call, settings, ours):
             getattr(options, call.method)(*call.arguments, **call.keywords)
+
+
+def _require_free_dimensions(untraced: Any, ours: Settings) -> None:
+    """A dimension that copied options fix cannot be fixed again, and only a load tells of it."""
+    for name, size in ours.under("free_dimensions").items():
+        probe = copy_of_options(untraced)
+        probe.optimized_model_filepath, probe.enable_profiling = "", False
+        probe.graph_optimization_level = _official_value(LEVEL, "basic")
+        native = new_native(Model(tiny.relu(name)), probe, OpenArguments(None, None))
+        [theirs] = describe_native(native).inputs[0].shape
+        if theirs not in (name, size):
+            message = f"the program's options fix it at {theirs}, and no patch saw them made"
+            remedy = "Make the options inside ortcfg.patch, or remove the key."
+            raise ProfileError([ours.error(f"free_dimensions.{name}", message, remedy)])
 
 
 def _stays(call: Call, settings: Settings, ours: Settings) -> bool:

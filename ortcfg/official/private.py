@@ -10,7 +10,7 @@ provider all go through it.
 import inspect
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -42,6 +42,15 @@ class OpenArguments(NamedTuple):
     provider_options: Any
     disabled_optimizers: Any = None
 
+
+class RunMethods(NamedTuple):
+    """What a profile changes about the runs of a session."""
+
+    default_options: Any = None  # They serve every run for which the program brings none.
+    has_no_workers: bool = False  # `run_async` needs one, so it gets a thread of its own.
+
+
+NO_RUN_METHODS = RunMethods()
 
 OpenMethod = Callable[..., None]
 
@@ -88,7 +97,7 @@ def is_new(session: Any, arguments: OpenArguments) -> bool:
 
 def is_fallback(session: Any, arguments: OpenArguments) -> bool:
     """Whether the official API is opening again by itself, because a provider failed."""
-    return arguments.providers is getattr(session, "_fallback_providers", object())
+    return arguments.providers is vars(session).get("_fallback_providers", object())
 
 
 def open_with(
@@ -97,24 +106,24 @@ def open_with(
     arguments: OpenArguments,
     options: Any,
     other_model: Model | None = None,
-    run_options: Any = None,
+    run_methods: RunMethods = NO_RUN_METHODS,
 ) -> None:
     """Have the official method open with these options, and with another model if one is given.
 
-    The session goes on naming the program's own model. `run_options` serve every run for which
-    the program brings none.
+    The session goes on naming the program's own model.
     """
     own_model = session._model_path, session._model_bytes
     try:
         session._sess_options = options
         if other_model:
             session._model_path, session._model_bytes = str(other_model.path), None
-        with nullcontext() if run_options is None else _making_natives_with_run_options():
+        with _making_natives_with(run_methods):
             method(session, *arguments)
     finally:
         session._model_path, session._model_bytes = own_model
-    if run_options is not None:
-        session._sess.default_run_options = run_options
+    if run_methods != NO_RUN_METHODS:
+        session._sess.default_run_options = run_methods.default_options
+        session._sess.has_no_workers = run_methods.has_no_workers
 
 
 def show_options(session: Any, options: Any) -> None:
@@ -169,14 +178,18 @@ def _load(model: Model, options: Any) -> Any:
 
 
 @contextmanager
-def _making_natives_with_run_options() -> Iterator[None]:
-    """Putting the run options into the native session leaves the Python class, and so every
-    other session's calls, as they are. A session that another thread opens meanwhile gets the
-    subclass too, but no run options, so it behaves as ever."""
+def _making_natives_with(run_methods: RunMethods) -> Iterator[None]:
+    """Changing the native session leaves the Python class, and every other session, as it is.
+
+    A session that another thread opens meanwhile gets the subclass too, where it does nothing.
+    """
+    if run_methods == NO_RUN_METHODS:
+        yield
+        return
     with _swapping_native_class:
         module = native_module()
         original = module.InferenceSession
-        module.InferenceSession = _with_default_run_options(original)
+        module.InferenceSession = _subclass(original, run_methods.default_options is not None)
         try:
             yield
         finally:
@@ -184,17 +197,45 @@ def _making_natives_with_run_options() -> Iterator[None]:
 
 
 @cache
-def _with_default_run_options(native_class: type) -> type:
-    def with_default(method: Callable[..., Any], position: int) -> Callable[..., Any]:
-        def run(native: Any, *given: Any) -> Any:
-            arguments = list(given)
-            if arguments[position] is None:
-                arguments[position] = native.default_run_options
-            return method(native, *arguments)
+def _subclass(native_class: Any, has_default_options: bool) -> type:
+    """Without default options, `run` is not overridden, so a call costs nothing more."""
+    methods = {"run_async": _with_own_thread(native_class.run_async)}
+    if has_default_options:
+        for name, position in _RUN_METHODS.items():
+            methods[name] = _with_default(
+                methods.get(name) or getattr(native_class, name), position
+            )
+    unchanged = {"default_run_options": None, "has_no_workers": False, "executor": None}
+    return type(native_class.__name__, (native_class,), unchanged | methods)
 
-        return run
 
-    methods = {
-        name: with_default(getattr(native_class, name), at) for name, at in _RUN_METHODS.items()
-    }
-    return type(native_class.__name__, (native_class,), {"default_run_options": None, **methods})
+def _with_default(method: Callable[..., Any], position: int) -> Callable[..., Any]:
+    def run(native: Any, *given: Any) -> Any:
+        arguments = list(given)
+        if arguments[position] is None:
+            arguments[position] = native.default_run_options
+        return method(native, *arguments)
+
+    return run
+
+
+def _with_own_thread(method: Callable[..., Any]) -> Callable[..., Any]:
+    def run_async(
+        native: Any, names: Any, feed: Any, callback: Any, data: Any, options: Any
+    ) -> Any:
+        if not native.has_no_workers:
+            return method(native, names, feed, callback, data, options)
+        from concurrent.futures import ThreadPoolExecutor  # Imported late: few programs get here.
+
+        def run(feed: dict[str, Any]) -> None:
+            try:
+                outputs, error = native.run(names, feed, options), ""
+            except Exception as failure:  # The official callback gets any failure as text.
+                outputs, error = [], str(failure)
+            callback(outputs, data, error)
+
+        native.executor = native.executor or ThreadPoolExecutor(1)
+        native.executor.submit(run, dict(feed))
+        return None
+
+    return run_async

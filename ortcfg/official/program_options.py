@@ -6,7 +6,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ortcfg.errors import ProfileError, StateError
-from ortcfg.official.history import Call, calls_made_on
+from ortcfg.model.randomness import unseeded_operators
+from ortcfg.model.source import Model
+from ortcfg.official.history import Call, calls_made_on, was_seeded
 from ortcfg.official.package import onnxruntime
 from ortcfg.official.private import OpenArguments, native_module
 from ortcfg.plan.plan import Program
@@ -16,6 +18,7 @@ from ortcfg.settings.declaration import Route
 from ortcfg.settings.entries import Entry, check_entry
 from ortcfg.settings.providers import Provider, short_name
 from ortcfg.settings.values import Settings, route_of
+from ortcfg.support.identity import IdentityTable
 
 ADD_ENTRY = "add_session_config_entry"
 _ADD_DIMENSION = "add_free_dimension_override_by_name"
@@ -34,15 +37,10 @@ class ProgramOptions(NamedTuple):
     def of(cls, options: Any) -> "ProgramOptions":
         if options is None:
             return cls({}, [])
-        fresh = native_module().SessionOptions()
-        names = [name for name, member in vars(type(fresh)).items() if isinstance(member, property)]
-        attributes = {
-            name: getattr(options, name)
-            for name in names
-            if getattr(options, name) != getattr(fresh, name)
-        }
-        if (calls := calls_made_on(options)) is not None:
-            return cls(attributes, calls)
+        attributes, calls = _attributes_of(options), calls_made_on(options)
+        if calls is not None:
+            shown = _shown.get(options)
+            return shown.without_the_profile(attributes, calls) if shown else cls(attributes, calls)
         if hasattr(options, "has_providers") and options.has_providers():
             raise StateError(
                 "its options hold providers, and were made where no patch saw them, so they cannot "
@@ -51,7 +49,40 @@ class ProgramOptions(NamedTuple):
         return cls(attributes, list(_known_entries(options)), options)
 
 
-def read_program(options: ProgramOptions, arguments: OpenArguments) -> Program:
+class _Shown(NamedTuple):
+    """Options that `get_session_options()` returns, as they were when ortcfg made them."""
+
+    own: ProgramOptions  # what the program had set itself
+    attributes: dict[str, Any]
+    call_count: int
+
+    def without_the_profile(self, attributes: dict[str, Any], calls: list[Call]) -> ProgramOptions:
+        """The program's own settings, and what it has changed since."""
+        changed = {
+            name: now for name, now in attributes.items() if self.attributes.get(name) != now
+        }
+        reset = self.attributes.keys() - attributes.keys()
+        own = {name: value for name, value in self.own.attributes.items() if name not in reset}
+        return ProgramOptions(own | changed, self.own.calls + calls[self.call_count :])
+
+
+_shown: IdentityTable[_Shown] = IdentityTable()
+
+
+def note_as_shown(options: Any, own: ProgramOptions) -> None:
+    """A program may give these to its next model, which must not inherit this one's rules."""
+    if own.untraced is None and (calls := calls_made_on(options)) is not None:
+        _shown.put(options, _Shown(own, _attributes_of(options), len(calls)))
+
+
+def _attributes_of(options: Any) -> dict[str, Any]:
+    fresh = native_module().SessionOptions()
+    names = [name for name, member in vars(type(fresh)).items() if isinstance(member, property)]
+    values = {name: getattr(options, name) for name in names}
+    return {name: value for name, value in values.items() if value != getattr(fresh, name)}
+
+
+def read_program(options: ProgramOptions, arguments: OpenArguments, model: Model) -> Program:
     entries: list[Entry] = []
     others: dict[str, Any] = {}
     why_not_cached = None
@@ -80,6 +111,9 @@ def read_program(options: ProgramOptions, arguments: OpenArguments) -> Program:
         why_not_cached = (
             "the program's options were made where no patch saw them, so what they hold is unknown"
         )
+    elif was_seeded() and unseeded_operators(model):
+        # Each such node adds its index to the seed, and saving a model renumbers its nodes.
+        why_not_cached = "the program sets a seed, and a cached model would draw other numbers"
     return Program(Settings(entries), others, why_not_cached)
 
 

@@ -49,7 +49,8 @@ def choose_providers(options: Any, providers: list[Provider]) -> OpenArguments:
         return OpenArguments(names or [CPU], [p.option_texts for p in providers] or [{}])
     for provider in providers:
         if provider in plugins:
-            options.add_provider_for_devices([_device(provider)], provider.option_texts)
+            device = _device(provider)  # This says so first if the runtime is too old.
+            options.add_provider_for_devices([device], provider.option_texts)
         elif provider.name != "cpu":
             options.add_provider(_built_in_name(provider), provider.option_texts)
     return OpenArguments(None, None)

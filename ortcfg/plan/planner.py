@@ -22,9 +22,10 @@ T = TypeVar("T")
 def make_plan(request: PlanRequest, skipped: Mapping[str, str] | None = None) -> Plan:
     """The plan without the `skipped` keys. What is wrong with it is listed, and not raised."""
     wanted, rules = settings_for(request.profile.settings, request.model, request.callers)
-    if request.program:
+    asked = set(wanted)
+    if request.program or any(key.startswith("env.thread_pool.") for key in skipped or ()):
         wanted = program.without_shared_pool(wanted)
-    skipped = {key: reason for key, reason in (skipped or {}).items() if key in wanted}
+    skipped = {key: why for key, why in (skipped or {}).items() if key in asked or key in wanted}
     wanted = wanted.without(skipped)
     threads = automatic_counts(wanted)
     own = with_counts(wanted, threads)

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterator
 from ortcfg.errors import Problem, Source
 from ortcfg.plan.plan import Program
 from ortcfg.settings.areas.graph import DENORMALS
+from ortcfg.settings.areas.memory import SHARED_ARENA
 from ortcfg.settings.areas.process import CACHE, POOL_THREADS
+from ortcfg.settings.areas.run import SHRINKAGE
 from ortcfg.settings.areas.threads import (
     AFFINITIES,
     EXECUTION_MODE,
@@ -95,6 +97,9 @@ def _refusals(program: Program, own: Settings, merged: Settings) -> Iterator[Pro
     if AFFINITIES in theirs and AFFINITIES not in own and INTRA_THREADS in own:
         message = "the program pins each of its threads, so their number must stay"
         yield own.error(INTRA_THREADS, message, f"Set {AFFINITIES} too, or remove the key.")
+    if SHRINKAGE in own and theirs.get(SHARED_ARENA) and not own.keys_under("env.arena"):
+        message = "the program shares an allocator of its own, which may not be an arena"
+        yield own.error(SHRINKAGE, message, "Remove the key.")
     if uses_shared_pool(theirs):
         message = "the program runs this session on a shared pool that it made itself"
         for key in own.keys() & {INTRA_THREADS, INTER_THREADS}:

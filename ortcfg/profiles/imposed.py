@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ortcfg.errors import Source
+from ortcfg.profiles import handlers
 from ortcfg.profiles.resolver import ProfileLike, Resolved, is_unnamed, resolve_for_session
 from ortcfg.settings.entries import Entry, check_entry
 from ortcfg.settings.values import Settings
@@ -51,17 +52,16 @@ def imposed() -> Choice | None:
 def choose(profile: ProfileLike, config_dir: StrPath | None, strict: bool) -> Choice:
     """Code that names a profile keeps it. Other code gets the imposed one, or else the default."""
     outer = imposed()
-    if outer and is_unnamed(profile):
+    # Registering a default handler by hand is a way of naming a profile.
+    if outer and is_unnamed(profile) and handlers.find(None, only_by_hand=True) is None:
         return outer
     return Choice(resolve_for_session(profile, config_dir), strict, bool(outer and outer.verbose))
 
 
-def handed_down() -> Choice | None:
-    text = os.environ.get(RUN_VARIABLE)
-    return _parsed(text) if text else None
-
-
 @cache
-def _parsed(text: str) -> Choice:
+def handed_down() -> Choice | None:
+    """It is read once, because a program may clear its environment later."""
+    if not (text := os.environ.get(RUN_VARIABLE)):
+        return None
     keep_to_standard_error()
     return Choice.from_text(text)

@@ -7,6 +7,7 @@ from ortcfg.errors import ArgumentError, Problem, Source
 from ortcfg.profiles.options import SessionOptions
 from ortcfg.profiles.rules import profile_problems
 from ortcfg.profiles.saving import profile_yaml
+from ortcfg.settings.areas.rules import MATCH
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.entries import (
@@ -60,7 +61,9 @@ class Profile(Mapping[str, Any]):
         self._name = name
         self._notes = Settings(entry for entry in good if route_of(entry.key) is Route.NOTE)
         self._settings = Settings(entry for entry in good if entry.key not in self._notes)
-        return problems + profile_problems(self._settings)
+        # A rule whose match was refused need not be told that it has none.
+        refused = {str(problem.key).partition(f".{MATCH}")[0] for problem in problems}
+        return problems + [p for p in profile_problems(self._settings) if p.key not in refused]
 
     @property
     def name(self) -> str | None:

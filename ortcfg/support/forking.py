@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from types import ModuleType
 
@@ -30,13 +30,15 @@ def holding_off_forks() -> Iterator[None]:
             "This process was forked while another thread was opening a session, so opening one "
             "here could hang. Fork after the open, or start processes with 'spawn'."
         )
-    if "logging" in sys.modules:
-        import_logging()
     thread = threading.get_ident()
     if thread in _opening:
         yield
         return
     with _gate:
+        # A fork handler that is registered while a fork waits runs only its second half. So
+        # `logging` must come before the open wherever there is another thread that could fork.
+        if "logging" in sys.modules or threading.active_count() > 1:
+            import_logging()
         _opening.append(thread)
     try:
         yield
@@ -69,7 +71,8 @@ def _before_fork() -> None:
 
 
 def _after_fork_in_parent() -> None:
-    _gate.release()
+    with suppress(RuntimeError):  # This handler was registered again while the fork waited.
+        _gate.release()
 
 
 def _after_fork_in_child() -> None:

@@ -22,10 +22,11 @@ def warn(message: str) -> None:
     _logger().warning("%s", message)
 
 
-def warn_once(message: str) -> None:
-    """Warn, unless this process has had the same warning."""
-    if message not in _said:
-        _said.add(message)
+def warn_once(message: str, topic: str | None = None) -> None:
+    """Warn, unless this process has had the same warning, or one on the same `topic`."""
+    topic = topic or message
+    if topic not in _said:
+        _said.add(topic)
         warn(message)
 
 
