@@ -19,7 +19,22 @@ class ThreadCount(NamedTuple):
 def allowed_cpus() -> set[int]:
     if sys.platform == "linux":
         return os.sched_getaffinity(0)
+    if sys.platform == "win32" and (cores := _cores_in_windows_mask()):
+        return set().union(*cores)
     return set(range(os.cpu_count() or 1))
+
+
+def _cores_in_windows_mask() -> list[set[int]] | None:
+    """The allowed CPUs of each core that has any, or None if the mask excludes no CPU.
+
+    A mask covers one processor group, so a full one must not hide a large machine's other groups.
+    """
+    from ortcfg.machine import windows_cpus  # Imported late: only Windows needs ctypes.
+
+    mask, cores = windows_cpus.affinity(), windows_cpus.cores()
+    if not mask or all(core <= mask for core in cores):
+        return None
+    return [core & mask for core in cores if core & mask]
 
 
 def this_cpu() -> str:
@@ -27,6 +42,8 @@ def this_cpu() -> str:
 
 
 def physical_cores(cpus: Iterable[int], root: Path = ROOT) -> int:
+    if sys.platform == "win32" and (allowed_cores := _cores_in_windows_mask()):
+        return len(allowed_cores)
     if sys.platform != "linux":
         import psutil
 
