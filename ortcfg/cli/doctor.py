@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import sys
 from importlib import metadata
 from typing import Any
 
@@ -15,6 +16,7 @@ from ortcfg.errors import LibraryError, OrtcfgError
 from ortcfg.machine import processor
 from ortcfg.machine.cgroups import cpu_quota
 from ortcfg.machine.cpus import allowed_cpus
+from ortcfg.machine.runtime_packages import NAME_PREFIXES, install_fault
 from ortcfg.plan.guards.machine import machine_problems
 from ortcfg.plan.process import TELEMETRY_SWITCH, telemetry_is_forbidden
 from ortcfg.session.opening import environment
@@ -31,7 +33,6 @@ _FIRST_WITH_DEVICES = 22
 
 def doctor(request: Request) -> Outcome:
     installed = _distributions()
-    runtimes = [name for name, owns_package in installed.items() if owns_package]
     threads = auto_threads()
     facts: dict[str, Any] = {
         "ortcfg": __version__,
@@ -42,17 +43,11 @@ def doctor(request: Request) -> Outcome:
         "cpu_quota": cpu_quota(),
         "auto_threads": threads._asdict(),
         "variables": {n: v for n, v in sorted(os.environ.items()) if re.match(_VARIABLES, n)},
-        "telemetry": f"off everywhere, by {TELEMETRY_SWITCH}"
-        if telemetry_is_forbidden()
-        else f"off in ortcfg without env.telemetry; for other code, set {TELEMETRY_SWITCH}=1",
+        "telemetry": _telemetry(),
         "cache": str(CacheFolder.at().path),
     }
-    problems, warnings = [], []
-    if len(runtimes) > 1:
-        problems.append(
-            f"{' and '.join(runtimes)} clash: they overwrite each other's files. "
-            "Uninstall all of them, and install one."
-        )
+    problems: list[str] = []
+    warnings: list[str] = []
     if "OMP_NUM_THREADS" in os.environ:
         warnings.append("ONNX Runtime does not read OMP_NUM_THREADS. Use ORT_INTRA_OP_NUM_THREADS.")
     try:
@@ -65,19 +60,30 @@ def doctor(request: Request) -> Outcome:
         problems += map(str, machine_problems(any_profile, runtime().build))
     except LibraryError as error:
         problems.append(str(error))
+    fault = install_fault()
+    # The error for a missing library may have given the repair already.
+    if fault and not any(fault.description in problem for problem in problems):
+        problems.append(str(fault))
     rows = [[name.replace("_", " "), _words(name, fact)] for name, fact in facts.items()]
     data = facts | {"problems": problems, "warnings": warnings}
     return Outcome(data, [Table(None, rows)], [*warnings, *problems], int(bool(problems)))
 
 
-def _distributions() -> dict[str, bool]:
-    """Those named after the runtime, and whether each installs the `onnxruntime` package."""
-    found = {}
-    for distribution in metadata.distributions(name=None):
-        name = (distribution.name or "").lower().replace("_", "-")
-        if name.startswith(("onnxruntime", "ort-nightly")):
-            found[name] = any(file.parts[0] == "onnxruntime" for file in distribution.files or ())
-    return dict(sorted(found.items()))
+def _distributions() -> list[str]:
+    """Those named after the runtime: its builds, plugins and companions."""
+    names = {(found.name or "").lower().replace("-", "_") for found in metadata.distributions()}
+    return sorted(name.replace("_", "-") for name in names if name.startswith(NAME_PREFIXES))
+
+
+def _telemetry() -> str:
+    if sys.platform == "win32":
+        return (
+            "off in ortcfg.Session without env.telemetry; for other code, call "
+            f"onnxruntime.disable_telemetry_events(), since Windows ignores {TELEMETRY_SWITCH}"
+        )
+    if telemetry_is_forbidden():
+        return f"off everywhere, by {TELEMETRY_SWITCH}"
+    return f"off in ortcfg without env.telemetry; for other code, set {TELEMETRY_SWITCH}=1"
 
 
 def _load_plugins(names: list[str]) -> list[str]:

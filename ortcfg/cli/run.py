@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from ortcfg.cli.outcome import Outcome
 from ortcfg.cli.request import Request
 from ortcfg.errors import ArgumentError
+from ortcfg.machine.runtime_packages import REPORTED_VARIABLE, warn_of_install_fault
 from ortcfg.plan.guards.machine import missing_folders
 from ortcfg.profiles.imposed import Choice
 from ortcfg.profiles.resolver import Resolved
@@ -30,8 +31,11 @@ def run(request: Request) -> Outcome:
         strict=request.arguments.get("strict", False),
         verbose=request.arguments.get("verbose", False),
     )
+    environment = environment_with(choice, os.environ)
+    if fault := warn_of_install_fault():
+        environment[REPORTED_VARIABLE] = fault.description
     try:
-        status = _become(request.program, environment_with(choice, os.environ))
+        status = _become(request.program, environment)
     except OSError as error:
         status = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
         message = f"ortcfg: Cannot run '{request.program[0]}': {error.strerror}."

@@ -5,6 +5,7 @@ from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from ortcfg.cache.building import NotCached
 from ortcfg.errors import OrtError, ProfileError
+from ortcfg.machine.runtime_packages import warn_of_install_fault
 from ortcfg.model.description import Description
 from ortcfg.plan.caching import cached_model, for_optimized, quiet
 from ortcfg.plan.guards import block_layout
@@ -38,6 +39,7 @@ class Opened(NamedTuple, Generic[S]):
 
 def open_planned(plan: Plan, back_end: BackEnd[S], needs_cache: bool = False) -> Opened[S]:
     """Whatever goes wrong with the cache, the session is right, and only `needs_cache` raises."""
+    warn_of_install_fault()
     opened = _open(plan, back_end, needs_cache)
     metadata = back_end.describe(opened.session).metadata
     block_layout.require_same_layout(plan.source, metadata)
