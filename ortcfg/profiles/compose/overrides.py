@@ -31,6 +31,14 @@ _AWKWARD_WORD = re.compile(
     """,
     re.ASCII | re.VERBOSE,
 )
+_QUOTED_OR_UNC_PREFIX = re.compile(
+    r"""
+    (?P<quoted> '(?:\\.|[^\\'])*' | "(?:\\.|[^\\"])*" | \$\{[^}]*\} )
+    | (?: ^ | (?<=[\[(,]) | (?<=\w\w:) )  # A value, an item or a mapping's value (not C:) starts
+      \s* \\\\ (?!\\)                     # with exactly two backslashes.
+    """,
+    re.VERBOSE,
+)
 _parsing = Lock()  # The parser fills shared tables as it goes, so threads must take turns.
 
 
@@ -63,12 +71,19 @@ def read_overrides(lines: Iterable[str], catalogue: Catalogue) -> Overrides:
 def quoted_if_needed(line: str) -> str:
     """The override in a form that Hydra parses, so that users need not quote paths and lists."""
     key, equals, written = line.partition("=")
-    if not equals or _parse(written):
+    if not equals:
         return line
+    if _parse(written):
+        return f"{key}={_with_unc_prefixes_escaped(written)}"
     by_word = _AWKWARD_WORD.sub(lambda word: _quoted(word[0].strip()), written)
     if _parse(by_word) or written.startswith(("[", "{", "'", '"')):
-        return f"{key}={by_word}"
+        return f"{key}={_with_unc_prefixes_escaped(by_word)}"
     return f"{key}={_quoted(written)}"
+
+
+def _with_unc_prefixes_escaped(written: str) -> str:
+    r"""Outside quotes, Hydra would take the start of \\server\share for one escaped backslash."""
+    return _QUOTED_OR_UNC_PREFIX.sub(lambda found: found["quoted"] or found[0] + r"\\", written)
 
 
 def _profile_names(value: Any, source: Source) -> list[str]:
