@@ -1,6 +1,7 @@
 """The entries of optimized models: verifying, publishing, evicting and clearing them."""
 
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -73,6 +74,8 @@ class Store:
             return
         entry = self.cache.subfolder("models") / key
         remove_folder(entry)
+        if _is_held_open(entry) and not self.lookup(key):
+            raise OSError(f"a running session still holds what is left of its old entry '{entry}'")
         folder.rename(entry)
         self._evict(max_size, keep=entry)
 
@@ -94,6 +97,11 @@ class Store:
             remove_folder(folder)
         for record in self.cache.own("records"):
             record.unlink(missing_ok=True)
+        if held := [entry for entry in self.cache.own("models") if _is_held_open(entry)]:
+            raise OSError(
+                f"running sessions hold {len(held)} model(s) open. The rest is removed. "
+                "End those programs, and clear it again"
+            )
 
     def _evict(self, max_size: int, keep: Path) -> None:
         listings = self.listings()
@@ -102,3 +110,8 @@ class Store:
             if total > max_size and listing.path != keep:
                 remove_folder(listing.path)
                 total -= listing.size
+
+
+def _is_held_open(removed: Path) -> bool:
+    """Whether an entry has outlived its removal. Windows keeps a file that a session has mapped."""
+    return sys.platform == "win32" and removed.exists()
