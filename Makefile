@@ -15,7 +15,7 @@ export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export MODEL PROFILE
 
-.PHONY: run test test-oldest test-hydra test-integration abi lint bench bench-tuning docs
+.PHONY: run test test-oldest test-hydra test-integration abi lint wheel bench bench-tuning docs
 .SECONDARY:
 
 run: $(VENV)/with-base
@@ -45,6 +45,13 @@ lint: $(VENV)/with-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The wheel is built from the sdist. auditwheel checks which systems it runs on and tags it so.
+wheel: $(VENV)/with-wheel
+	rm -rf build/wheel
+	$(BIN)/python -m build --outdir build/wheel
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m auditwheel repair --wheel-dir dist build/wheel/*.whl
+	cp build/wheel/*.tar.gz dist
 
 bench: $(VENV)/with-bench
 	$(BIN)/python -m benchmarks.run_path

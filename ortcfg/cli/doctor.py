@@ -16,7 +16,7 @@ from ortcfg.errors import LibraryError, OrtcfgError
 from ortcfg.machine import processor
 from ortcfg.machine.cgroups import cpu_quota
 from ortcfg.machine.cpus import allowed_cpus
-from ortcfg.machine.runtime_packages import NAME_PREFIXES, install_fault
+from ortcfg.machine.runtime_packages import NAME_PREFIXES, claim_install_fault
 from ortcfg.plan.guards.machine import machine_problems
 from ortcfg.plan.process import TELEMETRY_SWITCH, telemetry_is_forbidden
 from ortcfg.session.opening import environment
@@ -32,7 +32,7 @@ _FIRST_WITH_DEVICES = 22
 
 
 def doctor(request: Request) -> Outcome:
-    installed = _distributions()
+    installed, fault = _distributions(), claim_install_fault()
     threads = auto_threads()
     facts: dict[str, Any] = {
         "ortcfg": __version__,
@@ -60,7 +60,6 @@ def doctor(request: Request) -> Outcome:
         problems += map(str, machine_problems(any_profile, runtime().build))
     except LibraryError as error:
         problems.append(str(error))
-    fault = install_fault()
     # The error for a missing library may have given the repair already.
     if fault and not any(fault.description in problem for problem in problems):
         problems.append(str(fault))

@@ -8,12 +8,13 @@ from collections.abc import Mapping, Sequence
 from ortcfg.cli.outcome import Outcome
 from ortcfg.cli.request import Request
 from ortcfg.errors import ArgumentError
-from ortcfg.machine.runtime_packages import REPORTED_VARIABLE, warn_of_install_fault
+from ortcfg.machine.runtime_packages import REPORTED_VARIABLE, claim_install_fault
 from ortcfg.plan.guards.machine import missing_folders
 from ortcfg.profiles.imposed import Choice
 from ortcfg.profiles.resolver import Resolved
 from ortcfg.programs.launcher import environment_with
 from ortcfg.settings.values import raise_errors
+from ortcfg.support.log import print_line
 
 # The statuses with which a shell reports a command that it cannot find, or cannot run.
 _NOT_FOUND, _NOT_EXECUTABLE = 127, 126
@@ -32,7 +33,8 @@ def run(request: Request) -> Outcome:
         verbose=request.arguments.get("verbose", False),
     )
     environment = environment_with(choice, os.environ)
-    if fault := warn_of_install_fault():
+    if fault := claim_install_fault():
+        print_line(str(fault))
         environment[REPORTED_VARIABLE] = fault.description
     try:
         status = _become(request.program, environment)

@@ -11,6 +11,7 @@ from ortcfg.core._ffi import ffi
 from ortcfg.core.table import FUNCTIONS, STATUS
 from ortcfg.errors import LibraryError, OrtError
 from ortcfg.machine.installed import OLDEST_RUNTIME, RuntimeBuild, find_library
+from ortcfg.machine.runtime_packages import warn_of_install_fault
 from ortcfg.support.locks import Once
 
 Pointer = Any  # a cffi object
@@ -126,7 +127,9 @@ def runtime() -> Runtime:
 
 
 def _load() -> Runtime:
-    loaded = Runtime(find_library())
+    library = find_library()
+    warn_of_install_fault()  # This reaches `bench` too, whose sessions open in other processes.
+    loaded = Runtime(library)
     # Threads and arrays outlive the interpreter's modules, so neither the library nor the
     # table may go when those do.
     _run.keep_forever(loaded)

@@ -7,12 +7,11 @@ gets here, and `importlib.metadata` is slow to import.
 
 import os
 import sys
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from ortcfg.support.log import warn
+from ortcfg.support.log import warn_once
 
 # `ortcfg run` puts the fault that it has reported here, so that its program does not repeat it.
 REPORTED_VARIABLE = "_ORTCFG_REPORTED_FAULT"
@@ -21,6 +20,8 @@ NAME_PREFIXES = ("onnxruntime", "ort_nightly")
 
 _PLAIN = "onnxruntime"
 _MAIN_FILE = "onnxruntime/__init__.py"
+
+_was_checked = False
 
 
 class RuntimePackage(NamedTuple):
@@ -42,13 +43,20 @@ class InstallFault(NamedTuple):
         return "\n    ".join([f"{self.description} To {self.goal}, run:", *self.commands])
 
 
-@cache
-def warn_of_install_fault() -> InstallFault | None:
-    """Look once in a process, warn unless `ortcfg run` has done so, and return the fault."""
-    fault = install_fault()
+def warn_of_install_fault() -> None:
+    """Look once in a process, and warn of a fault unless `ortcfg run` has done so."""
+    if _was_checked:
+        return
+    fault = claim_install_fault()
     if fault and fault.description != os.environ.get(REPORTED_VARIABLE):
-        warn(str(fault))
-    return fault
+        warn_once(str(fault))
+
+
+def claim_install_fault() -> InstallFault | None:
+    """The fault, for a caller that reports it. This process then gives no other warning of it."""
+    global _was_checked
+    _was_checked = True
+    return install_fault()
 
 
 def install_fault() -> InstallFault | None:

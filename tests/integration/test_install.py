@@ -1,6 +1,9 @@
 """The package as users get it: built from the sdist or from git, and run outside the checkout."""
 
 import json
+import os
+import re
+import shlex
 import shutil
 import sys
 import tarfile
@@ -40,17 +43,22 @@ def source(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def wheel(source):
-    succeed(sys.executable, "-m", "build", source)  # builds the wheel from the sdist
+    # The tools are in this environment, and make must not install the copy into it.
+    tools = f"--assume-old={sys.prefix}/with-wheel"
+    succeed("make", "wheel", f"VENV={sys.prefix}", tools, cwd=source)
     return next(source.glob("dist/*.whl"))
 
 
-def install(python, requirement, folder):
+def install(python, requirement, folder, env=None):
     succeed(python, "-m", "venv", folder)
-    succeed(folder / "bin/python", "-m", "pip", "install", "--no-compile", requirement)
+    succeed(folder / "bin/python", "-m", "pip", "install", "--no-compile", requirement, env=env)
     return folder / "bin"
 
 
 def test_what_is_shipped(wheel):
+    assert "-cp311-abi3-" in wheel.name
+    # ONNX Runtime's own wheels need glibc 2.28, and ours must ask for no more.
+    assert min(map(int, re.findall(r"manylinux_2_(\d+)_", wheel.name))) <= 28
     names = zipfile.ZipFile(wheel).namelist()
     assert {
         "ortcfg/py.typed",
@@ -61,8 +69,14 @@ def test_what_is_shipped(wheel):
         assert not [name for name in sdist.getnames() if name.endswith(".so")]
 
 
-def test_the_main_job_from_a_wheel_on_python_3_14(wheel, tmp_path):
-    bin_ = install(ROOT / "build/conda/python-3.14/bin/python", wheel, tmp_path / "venv")
+def test_the_main_job_from_a_wheel_on_python_3_14_with_no_compiler(wheel, source, tmp_path):
+    python = ROOT / "build/conda/python-3.14/bin/python"
+    no_compiler = {"PATH": tmp_path / "venv/bin", "CC": None, "PIP_NO_CACHE_DIR": 1}
+    bin_ = install(python, wheel, tmp_path / "venv", no_compiler)
+    [sdist] = source.glob("dist/*.tar.gz")
+    building = run(bin_ / "pip", "wheel", "--no-deps", sdist, env=no_compiler, timeout=600)
+    assert re.search(r"No such file or directory: '\S*cc'", building.stdout + building.stderr)
+
     np.savez("in.npz", **tokens(2, 16))
     words = "+profile=latency session.intra_op_num_threads=2 inputs=in.npz output=out.npz".split()
     succeed(bin_ / "python", "-m", "ortcfg", *words, f"model={minilm()}")
@@ -73,14 +87,77 @@ def test_the_main_job_from_a_wheel_on_python_3_14(wheel, tmp_path):
     assert "launcher" in succeed(bin_ / "ortcfg", "--cfg", "hydra")
     swept = succeed(bin_ / "ortcfg", "-m", "+profile=stock,low_cpu", "format=json")
     assert len(json.loads(swept)["jobs"]) == 2
-    for extra, words in {
-        "triton": ["export", "+profile=low_cpu", "to=triton"],
-        "report": ["bench", f"model={sigmoid()}", "report=r.html"],
-        "submitit": ["-m", "hydra/launcher=submitit_local"],
+    for missing, words in {
+        "'triton' extra": ["export", "+profile=low_cpu", "to=triton"],
+        "matplotlib": ["bench", f"model={sigmoid()}", "report=r.html"],
+        "'submitit' extra": ["-m", "hydra/launcher=submitit_local"],
     }.items():
-        assert f"'{extra}' extra" in run(bin_ / "ortcfg", *words).stderr
+        assert missing in run(bin_ / "ortcfg", *words).stderr
 
 
 def test_from_a_git_url(source, tmp_path):
     bin_ = install(sys.executable, f"git+{source.as_uri()}", tmp_path / "venv")
     assert "Ran on CPU" in succeed(bin_ / "ortcfg", "+profile=fast_start", f"model={sigmoid()}")
+
+
+ON_OPENVINO = """
+import json, sys
+import numpy as np
+import ortcfg
+
+model, feed = sys.argv[1], dict(np.load("in.npz"))
+[expected] = ortcfg.Session(model).run(None, feed)
+openvino = {"openvino": {"device_type": "CPU", "precision": "FP32"}}
+profile = {"providers": [openvino], "session.enable_profiling": True}
+for kind in ortcfg.Session, ortcfg.InferenceSession:
+    session = kind(model, profile=profile)
+    np.testing.assert_allclose(session.run(None, feed)[0], expected, atol=1e-3)
+    trace = json.load(open(session.end_profiling()))
+    places = {event["args"]["provider"] for event in trace if event["cat"] == "Node"}
+    assert places == {"OpenVINOExecutionProvider"}, places
+"""
+
+
+def runtime_files(venv):
+    files = venv.glob("lib/*/site-packages/onnxruntime*/**/*")
+    return {
+        path: (path.stat().st_ino, path.stat().st_ctime_ns)
+        for path in files
+        if path.is_file() and path.suffix != ".pyc"
+    }
+
+
+def test_installing_beside_openvino_and_repairing_a_clash(source, wheel, tmp_path):
+    venv = tmp_path / "my venv"
+    bin_ = install(sys.executable, "onnxruntime-openvino", venv)
+    ortcfg = bin_ / "python", "-m", "ortcfg"
+    np.savez("in.npz", **tokens(1, 8))
+
+    def check_that_it_is_sound():
+        done = run(bin_ / "python", "-c", ON_OPENVINO, minilm())
+        assert done.returncode == 0 and "clash" not in done.stderr, done.stderr
+        facts = json.loads(succeed(*ortcfg, "doctor", "format=json"))
+        assert [name.split()[0] for name in facts["distributions"]] == ["onnxruntime-openvino"]
+
+    before = runtime_files(venv)
+    [one_line] = re.findall("^pip install -r .*", (ROOT / "docs/installing.md").read_text(), re.M)
+    activated = {"PATH": f"{bin_}{os.pathsep}{os.environ['PATH']}"}
+    succeed("sh", "-c", one_line, cwd=source, env=activated)
+    assert before and runtime_files(venv) == before
+    check_that_it_is_sound()
+
+    succeed(bin_ / "pip", "install", "--no-compile", wheel)  # The plain install does the damage.
+    diagnosis = run(*ortcfg, "doctor", "format=json")
+    [problem] = json.loads(diagnosis.stdout)["problems"]
+    assert diagnosis.returncode == 1 and "onnxruntime and onnxruntime-openvino clash" in problem
+    for launcher, opening in [
+        ([], "import ortcfg; ortcfg.Session"),
+        ([], "import ortcfg; ortcfg.InferenceSession"),
+        ([*ortcfg, "run", "--"], "import onnxruntime; onnxruntime.InferenceSession"),
+    ]:
+        done = run(*launcher, bin_ / "python", "-c", f"{opening}({sigmoid()!r})")
+        assert (done.returncode, done.stderr.count(problem)) == (0, 1), done.stderr
+
+    for repair in problem.splitlines()[1:]:
+        succeed(*shlex.split(repair))
+    check_that_it_is_sound()
