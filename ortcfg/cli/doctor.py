@@ -19,6 +19,7 @@ from ortcfg.machine.cpus import allowed_cpus
 from ortcfg.machine.runtime_packages import NAME_PREFIXES, claim_install_fault
 from ortcfg.plan.guards.machine import machine_problems
 from ortcfg.plan.process import TELEMETRY_SWITCH, telemetry_is_forbidden
+from ortcfg.plan.providers import installed_plugins
 from ortcfg.session.opening import environment
 from ortcfg.settings.areas.threads import INTRA_THREADS
 from ortcfg.settings.providers import Provider
@@ -27,7 +28,6 @@ from ortcfg.settings.values import Settings
 from ortcfg.version import __version__
 
 _VARIABLES = r"ORT_|ORTCFG_|MLAS_|VK_ICD_FILENAMES$|(CUDA_VISIBLE_DEVICES|OMP_NUM_THREADS)$"
-_PLUGIN = "onnxruntime-ep-"
 _FIRST_WITH_DEVICES = 22
 
 
@@ -53,7 +53,7 @@ def doctor(request: Request) -> Outcome:
     try:
         facts = {"library": str(runtime().path), "version": runtime().version} | facts
         facts["providers"] = built_in_providers()
-        warnings += _load_plugins([n.removeprefix(_PLUGIN) for n in installed if _PLUGIN in n])
+        warnings += _load_plugins(installed_plugins())
         listed = runtime().minor >= _FIRST_WITH_DEVICES
         facts["devices"] = describe_devices(environment()) if listed else []
         any_profile = Settings().changed({INTRA_THREADS: 1})

@@ -21,7 +21,7 @@ _NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 
 
 def run(request: Request) -> Outcome:
-    if not request.program:
+    if not request.program or not request.program[0]:
         raise ArgumentError("Give the command after --, as in: ortcfg run -- python app.py")
     if "format" in request.arguments:
         raise ArgumentError("run prints nothing of its own, so it takes no format=.")

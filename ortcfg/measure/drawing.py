@@ -15,7 +15,7 @@ try:
     from matplotlib.ticker import LogLocator, NullFormatter
 except ImportError as error:
     raise LibraryError(
-        "A report needs matplotlib. Install it with: pip install 'ortcfg[report]'"
+        "A report needs matplotlib. Install it with: pip install matplotlib"
     ) from error
 
 Axes = Any  # matplotlib's

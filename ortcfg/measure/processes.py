@@ -66,7 +66,10 @@ def in_fresh_processes(task: Callable[[Worker], T], timeout: float, count: int) 
     with ExitStack() as cleanup:
         with file_errors("write a worker's task under", tempfile.gettempdir()):
             # The folder is entered first, so that it is removed after the processes have ended.
-            folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="ortcfg-")))
+            # Windows cannot remove a file that another program has open, which must not cost
+            # the result.
+            temporary = tempfile.TemporaryDirectory(prefix="ortcfg-", ignore_cleanup_errors=True)
+            folder = Path(cleanup.enter_context(temporary))
             (folder / "task").write_bytes(_pickled(task))
         workers = [Worker(folder, number, count) for number in range(count)]
         running = {worker: cleanup.enter_context(_start(worker)) for worker in workers}

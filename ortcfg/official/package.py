@@ -9,6 +9,7 @@ from typing import Any
 
 from ortcfg.errors import LibraryError
 from ortcfg.machine.installed import RuntimeBuild, libraries_in
+from ortcfg.machine.runtime_packages import warn_of_install_fault
 from ortcfg.plan.process import TELEMETRY_SWITCH, switch_telemetry_off
 
 
@@ -19,6 +20,7 @@ def prepare_import(telemetry: bool = False) -> None:
 
 
 def onnxruntime() -> Any:
+    warn_of_install_fault()  # A damaged package may fail before any session opens.
     if "onnxruntime" not in sys.modules:
         prepare_import()
     try:

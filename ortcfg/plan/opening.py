@@ -69,7 +69,8 @@ def _open(plan: Plan, back_end: BackEnd[S], needs_cache: bool) -> Opened[S]:
     if needs_cache:
         remedy = "Remove the cause, or set the key to false."
         raise ProfileError([plan.settings.error(CACHE, through_cache.reason, remedy)])
-    warn_once(f"Loaded the model {plan.source} without the cache: {through_cache.reason}.")
+    reason = through_cache.reason
+    warn_once(f"Loaded the model {plan.source} without the cache: {reason}.", topic=reason)
     return opened
 
 
