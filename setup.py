@@ -1,11 +1,22 @@
 """The native parts of the build. Everything else is in pyproject.toml."""
 
 import runpy
+import sysconfig
 from pathlib import Path
 
 import numpy
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+
+# One build serves every Python from 3.11 on, except the free-threaded ones: they have no limited
+# API, and each gets a build of its own.
+USES_LIMITED_API = not sysconfig.get_config_var("Py_GIL_DISABLED")
+if USES_LIMITED_API:
+    MACROS = [("Py_LIMITED_API", "0x030B0000")]
+    WHEEL_OPTIONS = {"py_limited_api": "cp311"}
+else:
+    MACROS = [("Py_GIL_DISABLED", "1")]  # On Windows, Python's own headers do not define it.
+    WHEEL_OPTIONS = {}
 
 
 class BuildWithHeader(build_ext):
@@ -17,6 +28,8 @@ class BuildWithHeader(build_ext):
         ext.include_dirs += [str(folder), numpy.get_include()]
         if self.compiler.compiler_type == "unix":
             ext.extra_compile_args += ["-std=c11", "-O2", "-Wall", "-Wextra", "-fvisibility=hidden"]
+            # The runtime's C++ exceptions pass through the allocator in huge_pages.c.
+            ext.extra_compile_args += ["-fexceptions"]
         super().build_extension(ext)
 
 
@@ -27,10 +40,10 @@ setup(
         Extension(
             "ortcfg.core._run",
             sources=sorted(path.as_posix() for path in Path("native").glob("*.c")),
-            depends=["native/run.h", "ortcfg/core/table.py"],
-            define_macros=[("Py_LIMITED_API", "0x030B0000")],
-            py_limited_api=True,
+            depends=["native/run.h", "native/runner.h", "ortcfg/core/table.py"],
+            define_macros=MACROS,
+            py_limited_api=USES_LIMITED_API,
         )
     ],
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": WHEEL_OPTIONS},
 )

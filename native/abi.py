@@ -23,6 +23,7 @@ def api_version(header: Path) -> int:
 
 
 def _claims(header: Path, functions: Iterable[Function]) -> Iterator[tuple[str, str]]:
+    """Each C expression that must be true, with the label that the compiler prints if not."""
     version, source = api_version(header), header.read_text("utf-8")
     for function in functions:
         name, offset = function.name, f"{function.slot} * sizeof(void*)"
@@ -38,6 +39,9 @@ def _claims(header: Path, functions: Iterable[Function]) -> Iterator[tuple[str, 
     for name, value in CONSTANTS.items():
         yield f"{name} == {value}", f"value of {name}"
     yield "offsetof(OrtApiBase, GetVersionString) == sizeof(void*)", "layout of OrtApiBase"
+    # native/huge_pages.c declares these members itself, after the version.
+    for slot, member in enumerate(("Alloc", "Free", "Info", "Reserve"), start=1):
+        yield f"offsetof(OrtAllocator, {member}) == {slot} * sizeof(void*)", f"slot of {member}"
 
 
 def mismatches(header: Path, functions: Iterable[Function] = FUNCTIONS) -> str:
@@ -71,7 +75,8 @@ def main(prefixes: list[str]) -> int:
         print(f"1.{version}: {errors or f'all {len(FUNCTIONS)} functions match'}")
         lacking = sorted(key for key in keys if not CATALOGUE.find(key))
         print(f"1.{version}: keys that the catalogue lacks: {', '.join(lacking) or 'none'}")
-        failures += bool(errors)
+        if errors:
+            failures += 1
     return 1 if failures or not prefixes else 0
 
 

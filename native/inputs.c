@@ -11,16 +11,28 @@ static const int NUMPY_TYPES[] = {
 };
 enum { ELEMENT_TYPE_COUNT = sizeof NUMPY_TYPES / sizeof *NUMPY_TYPES };
 
+SharedInt bfloat16_type = NPY_NOTYPE;
+
 int numpy_type(ONNXTensorElementDataType element) {
-    return element >= 0 && element < ELEMENT_TYPE_COUNT ? NUMPY_TYPES[element] : NPY_NOTYPE;
+    if (element >= 0 && element < ELEMENT_TYPE_COUNT) return NUMPY_TYPES[element];
+    if (element == ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16) return bfloat16_type;
+    return NPY_NOTYPE;
 }
 
-bool is_ready_tensor(PyObject *object, ONNXTensorElementDataType element) {
-    PyArrayObject *array = (PyArrayObject *)object;
-    return PyArray_CheckExact(object) && element != ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING &&
-           PyArray_TYPE(array) == numpy_type(element) && PyArray_ISCARRAY_RO(array);
+static bool has_element_type(PyArrayObject *array, ONNXTensorElementDataType element) {
+    int type = numpy_type(element);
+    if (PyArray_TYPE(array) == type) return true;
+    /* NumPy has two numbers for some integer types, such as long and long long. */
+    return PyTypeNum_ISINTEGER(type) && PyArray_ISINTEGER(array) &&
+           PyArray_EquivTypenums(PyArray_TYPE(array), type);
 }
 
+bool is_tensor_of(PyArrayObject *array, ONNXTensorElementDataType element) {
+    return element != ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING && has_element_type(array, element) &&
+           PyArray_ISCARRAY_RO(array); /* That is contiguous, aligned and in native byte order. */
+}
+
+/* The result is the rank. */
 static size_t copy_shape(PyArrayObject *array, int64_t shape[NPY_MAXDIMS]) {
     for (int axis = 0; axis < PyArray_NDIM(array); axis++) shape[axis] = PyArray_DIM(array, axis);
     return (size_t)PyArray_NDIM(array);
@@ -36,6 +48,7 @@ OrtValue *wrap_tensor(PyArrayObject *array, ONNXTensorElementDataType element,
     return failed(status) ? NULL : value;
 }
 
+/* Every item of the array is a bytes object. */
 static OrtValue *string_tensor(PyArrayObject *array) {
     int64_t shape[NPY_MAXDIMS];
     size_t rank = copy_shape(array, shape);
@@ -60,34 +73,41 @@ static OrtValue *string_tensor(PyArrayObject *array) {
 
 static OrtValue *tensor(PyArrayObject *array, const OrtMemoryInfo *info) {
     if (PyArray_TYPE(array) == NPY_OBJECT) return string_tensor(array);
-    for (int element = 1; element < ELEMENT_TYPE_COUNT; element++)
-        if (PyArray_EquivTypenums(PyArray_TYPE(array), NUMPY_TYPES[element]))
-            return wrap_tensor(array, element, info);
+    for (int element = 1; element <= ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16; element++)
+        if (has_element_type(array, element)) return wrap_tensor(array, element, info);
     PyErr_BadInternalCall();
     return NULL;
 }
 
+/* A sequence from its items, or a map from its keys and its values. */
 static OrtValue *container(PyObject *items, ONNXType type, const OrtMemoryInfo *info) {
-    Py_ssize_t count = PySequence_Size(items), made = 0;
+    Py_ssize_t count = PySequence_Size(items);
     if (count < 0) return NULL;
-    OrtValue *value = NULL, **parts = PyMem_Calloc((size_t)count + 1, sizeof *parts);
-    if (!parts) return (OrtValue *)PyErr_NoMemory();
+    OrtValue **parts = PyMem_Calloc((size_t)count, sizeof *parts);
+    if (!parts) {
+        PyErr_NoMemory();
+        return NULL;
+    }
+    Py_ssize_t made = 0;
     for (; made < count; made++) {
         PyObject *item = PySequence_GetItem(items, made);
-        parts[made] = item ? to_value(item, info) : NULL;
-        Py_XDECREF(item);
+        if (!item) break;
+        parts[made] = to_value(item, info);
+        Py_DECREF(item);
         if (!parts[made]) break;
     }
+    OrtValue *value = NULL;
     if (made == count &&
         failed(ort.api.CreateValue((const OrtValue *const *)parts, (size_t)count, type, &value)))
         value = NULL;
-    while (made > 0) ort.api.ReleaseValue(parts[--made]);
+    for (Py_ssize_t index = 0; index < made; index++) ort.api.ReleaseValue(parts[index]);
     PyMem_Free(parts);
     return value;
 }
 
 OrtValue *to_value(PyObject *prepared, const OrtMemoryInfo *info) {
     if (PyArray_Check(prepared)) return tensor((PyArrayObject *)prepared, info);
-    if (PyLong_Check(prepared)) return PyLong_AsVoidPtr(prepared);
-    return container(prepared, PyTuple_Check(prepared) ? ONNX_TYPE_MAP : ONNX_TYPE_SEQUENCE, info);
+    if (PyLong_Check(prepared)) return PyLong_AsVoidPtr(prepared); /* a ready value's address */
+    if (PyTuple_Check(prepared)) return container(prepared, ONNX_TYPE_MAP, info);
+    return container(prepared, ONNX_TYPE_SEQUENCE, info);
 }

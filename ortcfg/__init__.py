@@ -17,6 +17,7 @@ from ortcfg.errors import (
     OrtError,
     ProfileError,
     ProfileNotFoundError,
+    RunTimeoutError,
     StateError,
 )
 from ortcfg.profiles.loading import load_profile, register_profiles
@@ -35,6 +36,7 @@ if _TYPE_CHECKING:
     from ortcfg.plan.report import describe
     from ortcfg.programs.patching import patch
     from ortcfg.session.opening import environment
+    from ortcfg.session.run_options import RunOptions
     from ortcfg.session.session import Session
 
 __all__ = [
@@ -50,6 +52,8 @@ __all__ = [
     "Profile",
     "ProfileError",
     "ProfileNotFoundError",
+    "RunOptions",
+    "RunTimeoutError",
     "Session",
     "SessionOptions",
     "StateError",
@@ -72,6 +76,7 @@ __all__ = [
 _LAZY = {
     "BenchResult": "measure.results",
     "InferenceSession": "official.inference_session",
+    "RunOptions": "session.run_options",
     "Session": "session.session",
     "TuneResult": "measure.tune",
     "bench": "measure.bench",

@@ -66,6 +66,10 @@ class UnknownOptionError(ProfileError, AttributeError):
     """`SessionOptions` has no such attribute."""
 
 
+class OfficialOnlyError(OrtcfgError, AttributeError):
+    """A method of the official API was looked for on `Session` or `RunOptions`."""
+
+
 class ProfileNotFoundError(OrtcfgError, KeyError):
     """No handler or file has this name."""
 
@@ -98,7 +102,7 @@ class LibraryError(OrtcfgError, ImportError):
 
 
 class StateError(OrtcfgError, RuntimeError):
-    """The object cannot do this now: a session is closed, or was inherited through fork."""
+    """The object cannot do this now: a session is closed, or did not survive a fork."""
 
 
 class OrtError(OrtcfgError, RuntimeError):
@@ -111,6 +115,10 @@ class OrtError(OrtcfgError, RuntimeError):
 
     def __str__(self) -> str:
         return str(self.args[1])
+
+
+class RunTimeoutError(OrtcfgError, TimeoutError):
+    """A run was stopped because its `timeout` had passed."""
 
 
 class MeasurementError(OrtcfgError, RuntimeError):

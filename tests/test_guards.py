@@ -66,8 +66,8 @@ def test_denormals_are_flushed_for_one_session_only(tmp_path, order, count):
     "settings, survives",
     [
         ({"session.intra_op_num_threads": 1}, True),
-        ({"session.intra_op_num_threads": 3}, False),
-        ({"session": {"intra_op_num_threads": 1, "execution_mode": "parallel"}}, False),
+        ({"session.intra_op_num_threads": 3}, True),
+        ({"session": {"intra_op_num_threads": 1, "execution_mode": "parallel"}}, True),
         ({"env.thread_pool.intra_op_num_threads": 3}, False),
     ],
 )

@@ -65,6 +65,20 @@ def test_a_thousand_sessions(dense):
     assert growth("profile = ortcfg.load_profile()", work, 1000) < FLAT
 
 
+def test_runs_with_a_timeout_options_and_arrays_for_outputs(dense):
+    setup = (
+        f"session = ortcfg.Session({str(dense)!r}, 'low_cpu')\n"
+        "options, y = ortcfg.RunOptions(), np.empty_like(x)"
+    )
+    work = "session.run(None, {'x': x}, options, timeout=600, out={'y': y})"
+    assert growth(setup, work, 50_000) < FLAT
+
+
+_SANITIZED = ("session", "out", "stopping", "huge_pages")
+# The other tests of huge pages start processes, which would not load the sanitized build.
+_IN_THIS_PROCESS = "not test_huge_pages or never_share_a_block"
+
+
 @pytest.fixture
 def sanitized(tmp_path):
     """The run path, built with AddressSanitizer and with warnings as errors."""
@@ -93,8 +107,8 @@ def test_the_run_path_is_clean_under_address_sanitizer(sanitized):
         import importlib.util, pytest
         spec = importlib.util.spec_from_file_location({_run.__name__!r}, {str(sanitized)!r})
         sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        tests = {str(ROOT / "tests/test_session.py")!r}
-        assert pytest.main(["-qp", "no:cacheprovider", tests]) == 0
+        tests = {[str(ROOT / f"tests/test_{name}.py") for name in _SANITIZED]!r}
+        assert pytest.main(["-qp", "no:cacheprovider", "-k", {_IN_THIS_PROCESS!r}, *tests]) == 0
         assert sys.modules["ortcfg.core.session"]._run.__file__ == spec.origin
         """,
         env=env,

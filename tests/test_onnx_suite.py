@@ -30,6 +30,15 @@ def _assert_same(ours, theirs, name, values):
             np.testing.assert_array_equal(ours, theirs, name)
 
 
+def _assert_written_in_place(session, feed, expected, name, values):
+    out = {
+        node.name: np.full_like(array, 77)
+        for node, array in zip(session.get_outputs(), expected, strict=True)
+        if node.type.startswith("tensor") and "float8" not in node.type and array.dtype != object
+    }
+    _assert_same(session.run(None, feed, out=out), expected, name, values)
+
+
 def test_the_onnx_node_suite():
     with warnings.catch_warnings(action="ignore"):
         cases = collect_testcases(None)
@@ -45,9 +54,9 @@ def test_the_onnx_node_suite():
         except Exception:
             continue  # an operator, opset or type that this runtime lacks
         repeatable = not _RANDOM & {node.op_type for node in case.model.graph.node}
-        _assert_same(
-            ortcfg.Session(model, profile).run(None, feed), expected, case.name, repeatable
-        )
+        session = ortcfg.Session(model, profile)
+        _assert_same(session.run(None, feed), expected, case.name, repeatable)
+        _assert_written_in_place(session, feed, expected, case.name, repeatable)
         compared += 1
     print(f"{compared} of {len(cases)} cases")
     assert compared > (1600 if runtime().minor >= 32 else 500)

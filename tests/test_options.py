@@ -23,6 +23,28 @@ def test_options_have_the_official_names_and_read_back():
     assert "session.intra_op_num_threads=2" in repr(copy)
 
 
+@pytest.mark.parametrize(
+    "name, enum, member, word",
+    [
+        ("graph_optimization_level", "GraphOptimizationLevel", "ORT_ENABLE_ALL", "all"),
+        ("graph_optimization_level", "GraphOptimizationLevel", "ORT_DISABLE_ALL", "disabled"),
+        ("execution_mode", "ExecutionMode", "ORT_PARALLEL", "parallel"),
+    ],
+)
+def test_an_option_set_from_an_enum_equals_it_and_its_word(name, enum, member, word):
+    members, options = getattr(onnxruntime, enum).__members__, ortcfg.SessionOptions()
+    setattr(options, name, members[member])
+    for holder in (options, pickle.loads(pickle.dumps(options))):
+        value = getattr(holder, name)
+        assert value == word and json.dumps(value) == f'"{word}"' and value in {word}
+        for other_name, other in members.items():
+            same = other_name == member
+            assert (value == other, other == value) == (same, same)
+            assert (value != other, other != value) == (not same, not same)
+    setattr(options, name, None)
+    assert getattr(options, name) is None
+
+
 def test_a_misspelt_attribute_or_entry_is_an_error():
     options = ortcfg.SessionOptions()
     with pytest.raises(AttributeError, match="intra_op_num_threads"):

@@ -1,7 +1,10 @@
 import gc
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 
+import ml_dtypes
 import numpy as np
 import onnxruntime
 import pytest
@@ -9,8 +12,10 @@ from onnx import TensorProto, helper
 
 import ortcfg
 from ortcfg.core.library import runtime
+from ortcfg.model.description import NodeArg
 from tests import models
 from tests.models import FLOAT, X, dense_result, node, tensor
+from tests.processes import python
 
 CPU_PROFILES = """stock default latency throughput low_cpu low_memory many_workers fast_start
 reproducible debug""".split()
@@ -99,7 +104,20 @@ def test_awkward_arrays():
     "dtype, value",
     [
         ("float32", np.zeros(2)),
-        ("float32", [np.zeros(2)]),
+        ("float32", [np.array([1e300])]),
+        ("float32", [10**400]),
+        ("float32", [1j]),
+        ("float32", [1, None]),
+        ("float32", ["1.5"]),
+        ("float16", [70_000]),
+        ("bool", [2]),
+        ("bool", [0.5]),
+        ("int32", [np.array([2**31])]),
+        ("int64", [2**63]),
+        ("int64", [float("nan")]),
+        ("int64", [float("inf")]),
+        ("uint64", [-1]),
+        ("uint8", [np.array([-1], np.int8)]),
         ("int64", np.zeros(2, np.int32)),
         ("int64", [1.5]),
         ("uint8", [256]),
@@ -110,6 +128,78 @@ def test_awkward_arrays():
 def test_nothing_is_cast_in_silence(dtype, value):
     with pytest.raises(ortcfg.InputError, match="'x'"):
         through(identity(dtype), value)
+
+
+@pytest.mark.parametrize(
+    "dtype, value, expected",
+    [
+        ("float32", [np.array([0.1, 2]), np.array([3, np.inf])], [[0.1, 2], [3, np.inf]]),
+        ("float32", ([1, 2], np.array([3, 4])), [[1, 2], [3, 4]]),
+        ("float32", [2**70, Fraction(1, 2)], [2.0**70, 0.5]),
+        ("float32", np.float64(0.1), 0.1),
+        ("float16", [np.float64(0.1), True], [0.1, 1]),
+        ("bool", [1, 0], [True, False]),
+        ("bool", [[1.0], [False]], [[True], [False]]),
+        ("int32", [np.array([1, -2])], [[1, -2]]),
+        ("int64", [2**53 + 1, 2.0], [2**53 + 1, 2]),
+        ("int64", [[], []], [[], []]),
+        ("uint64", [2**64 - 1, 1], [2**64 - 1, 1]),
+    ],
+)
+def test_python_values_are_converted_where_nothing_is_lost(dtype, value, expected):
+    converted = through(identity(dtype), value)
+    np.testing.assert_array_equal(converted, np.array(expected, dtype), strict=True)
+
+
+@pytest.mark.parametrize("dtype", [name for name in DTYPES if "int" in name])
+def test_a_drawn_list_of_integers_arrives_exactly_or_is_refused(dtype):
+    draw, session, limits = random.Random(0), identity(dtype), np.iinfo(dtype)
+    edges = [edge + step for edge in (limits.min, 0, limits.max, 2**53) for step in (-1, 0, 1)]
+    for _ in range(100):
+        values = [draw.choice([int, int, float])(draw.choice(edges)) for _ in range(2)]
+        if all(limits.min <= value <= limits.max for value in values):
+            assert through(session, values).tolist() == values
+        else:
+            with pytest.raises(ortcfg.InputError, match="does not fit"):
+                through(session, values)
+
+
+def test_bfloat16_in_and_out():
+    session = ortcfg.Session(models.unary(element=TensorProto.BFLOAT16))
+    value = np.array([[1.5, -2], [3e38, 0.1]], ml_dtypes.bfloat16)
+    for given in (value, np.asfortranarray(value), list(value), [[1.5, -2], [3e38, 0.1]]):
+        np.testing.assert_array_equal(through(session, given), value, strict=True)
+    y = np.zeros_like(value)
+    session.run(None, {"x": value}, out={"y": y})
+    np.testing.assert_array_equal(y, value)
+    for wrong in (value.view(np.uint16), value.astype("f"), [1e39]):
+        with pytest.raises(ortcfg.InputError, match="bfloat16"):
+            through(session, wrong)
+
+
+def test_bfloat16_without_ml_dtypes_names_the_package(tmp_path):
+    ports = [tensor("x", FLOAT, [1])], [tensor("y", TensorProto.BFLOAT16, [1])]
+    cast = node("Cast", ["x"], ["y"], to=TensorProto.BFLOAT16)
+    models.save(models.model([cast], *ports), tmp_path / "out.onnx")
+    (tmp_path / "in.onnx").write_bytes(models.unary(element=TensorProto.BFLOAT16))
+    python("""
+        sys.modules["ml_dtypes"] = None
+        for model in ("in.onnx", "out.onnx"):
+            assert "pip install ml_dtypes" in failure(ortcfg.Session(model).run, None, {"x": [1]})
+    """)
+
+
+def test_an_unset_output_is_an_error_unless_it_is_optional(monkeypatch):
+    """Only a GPU leaves a required output unset, so an optional one is described as required."""
+    optional = helper.make_optional_type_proto(helper.make_tensor_type_proto(FLOAT, None))
+    ports = [helper.make_value_info("x", optional)], [helper.make_value_info("y", optional)]
+    model = models.model([node("Identity", ["x"], ["y"])], *ports).SerializeToString()
+    session = ortcfg.Session(model)
+    assert through(session, None) is None
+    required = session._native.description._replace(outputs=[NodeArg("y", "tensor(float)", [])])
+    monkeypatch.setattr("ortcfg.core.session.describe", lambda session: required)
+    with pytest.raises(ortcfg.OrtError, match="left the output 'y' unset"):
+        through(ortcfg.Session(model), None)
 
 
 def test_wrong_names_and_shapes(dense):

@@ -7,5 +7,7 @@ session:
 run:
   memory:
     enable_memory_arena_shrinkage: cpu:0
+env:
+  huge_pages: true
 cache:
   enabled: true

@@ -32,7 +32,7 @@ class AllocatorInfo:
 
 
 _info: Once[AllocatorInfo] = Once()
-_plain_info: Once[AllocatorInfo] = Once()
+_default_memory_info: Once[AllocatorInfo] = Once()
 
 
 def cpu_allocator_info() -> AllocatorInfo:
@@ -41,7 +41,8 @@ def cpu_allocator_info() -> AllocatorInfo:
 
 
 def input_info(cpu_only: bool) -> AllocatorInfo:
-    # The WebGPU plugin aborts the process when it meets a tensor of the CPU memory type.
+    """How to describe the caller's arrays to a session, which may run on the CPU alone."""
     if cpu_only:
         return cpu_allocator_info()
-    return _plain_info.get(lambda: AllocatorInfo("OrtMemTypeDefault"))
+    # The WebGPU plugin aborts the process when it meets a tensor of the CPU memory type.
+    return _default_memory_info.get(lambda: AllocatorInfo("OrtMemTypeDefault"))

@@ -14,21 +14,22 @@ _TENSORS = {
 
 
 def describe(session: Pointer) -> Description:
-    inputs, outputs, initializers = (
-        _nodes(session, role) for role in ("Input", "Output", "OverridableInitializer")
+    return Description(
+        inputs=_nodes(session, "Input"),
+        outputs=_nodes(session, "Output"),
+        overridable_initializers=_nodes(session, "OverridableInitializer"),
+        metadata=_metadata(session),
     )
-    return Description(inputs, outputs, initializers, _metadata(session))
 
 
 def _nodes(session: Pointer, role: str) -> list[NodeArg]:
-    ort = runtime()
-    return [
-        NodeArg(
-            ort.take_text(ort.get(f"SessionGet{role}Name", session, index, ort.allocator)),
-            *_type_and_shape(ort.own(f"SessionGet{role}TypeInfo", session, index)),
-        )
-        for index in range(ort.get(f"SessionGet{role}Count", session))
-    ]
+    """`role` is the word by which the C API's functions for these nodes are named."""
+    ort, nodes = runtime(), []
+    for index in range(ort.get(f"SessionGet{role}Count", session)):
+        name = ort.take_text(ort.get(f"SessionGet{role}Name", session, index, ort.allocator))
+        type_, shape = _type_and_shape(ort.own(f"SessionGet{role}TypeInfo", session, index))
+        nodes.append(NodeArg(name, type_, shape))
+    return nodes
 
 
 def _type_and_shape(info: Pointer) -> tuple[str, Shape]:
@@ -36,16 +37,17 @@ def _type_and_shape(info: Pointer) -> tuple[str, Shape]:
     kind = ort.get("GetOnnxTypeFromTypeInfo", info)
     if kind in _TENSORS:
         tensor = ort.get("CastTypeInfoToTensorInfo", info)
-        return f"{_TENSORS[kind]}({_element(ort.get('GetTensorElementType', tensor))})", _shape(
-            tensor
-        )
+        element = _element(ort.get("GetTensorElementType", tensor))
+        return f"{_TENSORS[kind]}({element})", _shape(tensor)
     if kind == CONSTANTS["ONNX_TYPE_SEQUENCE"]:
         item = ort.own("GetSequenceElementType", ort.get("CastTypeInfoToSequenceTypeInfo", info))
-        return f"seq({_type_and_shape(item)[0]})", []
+        item_type, _ = _type_and_shape(item)
+        return f"seq({item_type})", []
     if kind == CONSTANTS["ONNX_TYPE_MAP"]:
         mapping = ort.get("CastTypeInfoToMapTypeInfo", info)
-        value = _type_and_shape(ort.own("GetMapValueType", mapping))[0]
-        return f"map({_element(ort.get('GetMapKeyType', mapping))},{value})", []
+        key_type = _element(ort.get("GetMapKeyType", mapping))
+        value_type, _ = _type_and_shape(ort.own("GetMapValueType", mapping))
+        return f"map({key_type},{value_type})", []
     if kind == CONSTANTS["ONNX_TYPE_OPTIONAL"]:
         optional = ort.get("CastTypeInfoToOptionalTypeInfo", info)
         inner, shape = _type_and_shape(ort.own("GetOptionalContainedTypeInfo", optional))
@@ -63,9 +65,13 @@ def _shape(tensor: Pointer) -> Shape:
     sizes, names = ffi.new("int64_t[]", rank), ffi.new("char*[]", rank)
     ort.call("GetDimensions", tensor, sizes, rank)
     ort.call("GetSymbolicDimensions", tensor, names, rank)
-    return [
-        size if size >= 0 else text(name) or None for size, name in zip(sizes, names, strict=True)
-    ]
+    shape: Shape = []
+    for size, name in zip(sizes, names, strict=True):
+        if size >= 0:
+            shape.append(size)
+        else:
+            shape.append(text(name) or None)
+    return shape
 
 
 def _metadata(session: Pointer) -> ModelMetadata:

@@ -3,24 +3,33 @@
 from functools import cache
 
 from ortcfg.core._ffi import ffi
-from ortcfg.core.library import Pointer, address, never_release, runtime, texts
+from ortcfg.core.library import Pointer, address, runtime, texts
 from ortcfg.core.options import NativeOptions
 from ortcfg.model import tiny
 from ortcfg.settings.areas.threads import INTRA_THREADS
 from ortcfg.settings.values import Settings
+from ortcfg.support.forking import holding_off_forks
+from ortcfg.support.locks import after_fork
 
 
 def new_empty_sequence(element: str) -> int:
     """The address of a new `OrtValue`, which the caller must release."""
-    session = _maker(element)
-    return address(runtime().get("Run", session, ffi.NULL, ffi.NULL, ffi.NULL, 0, texts(["y"]), 1))
+    no_options, no_inputs = ffi.NULL, (ffi.NULL, ffi.NULL, 0)
+    session = _session_for(element)
+    return address(runtime().get("Run", session, no_options, *no_inputs, texts(["y"]), 1))
 
 
 @cache
-def _maker(element: str) -> Pointer:
+def _session_for(element: str) -> Pointer:
     model = tiny.empty_sequence(element)
-    options = NativeOptions(Settings().changed({INTRA_THREADS: 1}))
-    environment = options.environment._handle
-    return never_release(
-        runtime().own("CreateSessionFromArray", environment, model, len(model), options.session)
-    )
+    with holding_off_forks():
+        options = NativeOptions(Settings().changed({INTRA_THREADS: 1}))
+        environment = options.environment._handle
+        session = runtime().get(
+            "CreateSessionFromArray", environment, model, len(model), options.session
+        )
+    return session
+
+
+# Another thread may have been running one of these sessions, and holding its locks.
+after_fork(_session_for.cache_clear)

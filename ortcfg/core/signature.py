@@ -1,73 +1,149 @@
-"""The run path's Python half: unusual inputs, and the wording of its errors.
+"""The Python half of the run path: the model's inputs and outputs, and the wording of errors.
 
-C takes an ordinary array as it is. It hands anything else to `prepare`, and gets back an array,
-a list (a sequence), a pair of arrays (a map), the address of a ready value, or None (left out).
+native/call.c takes an ordinary array as it is, and calls the methods here for everything else.
 """
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NoReturn
+from collections.abc import Mapping
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ortcfg.core.empty_sequence import new_empty_sequence
-from ortcfg.errors import InputError, did_you_mean
-from ortcfg.model.description import ELEMENT_TYPES, Description, numpy_name, split_type
+from ortcfg.core import conversion
+from ortcfg.core.conversion import NEEDS_ML_DTYPES, USE_IO_BINDING, Unfit
+from ortcfg.core.library import runtime
+from ortcfg.core.table import CONSTANTS
+from ortcfg.errors import InputError, OrtError, did_you_mean
+from ortcfg.model.description import ELEMENT_TYPES, Description, NodeArg, split_type
 
-_MAX_RANK = 64
-# What Python values, by NumPy's letter for their kind, each kind of tensor takes without loss.
-_TAKES = {"b": "b", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}
+_ELEMENT_NUMBERS = {f"tensor({name})": number for number, name in enumerate(ELEMENT_TYPES)}
+# The runtime says one of these when an array that it was to write has the wrong shape.
+_WRONG_OUTPUT_SHAPE = ("for output:", "OrtValue shape verification failed", "pre-allocated output")
 
 
-class _Misfit(Exception):
-    pass
+class Port(NamedTuple):
+    """An input or output, as native/runner.c reads it."""
+
+    name: str
+    element: int  # ONNX's number for the element type, or 0 unless it is a plain tensor
+    required: bool
+    is_passed_through: bool = False  # It is an output that is also an input.
 
 
 class Signature:
     def __init__(self, description: Description) -> None:
-        nodes = [*description.inputs, *description.overridable_initializers]
-        self._types = {node.name: node.type for node in nodes}
-        self._required = [n.name for n in description.inputs if not n.type.startswith("optional")]
-        self.outputs = tuple((node.name, 0, False) for node in description.outputs)
+        initializers = description.overridable_initializers
+        self._input_types = {node.name: node.type for node in [*description.inputs, *initializers]}
+        self._output_types = {node.name: node.type for node in description.outputs}
+        self.inputs = (
+            *(_port(node) for node in description.inputs),
+            *(_port(node)._replace(required=False) for node in initializers),
+        )
+        self.outputs = tuple(
+            _port(node)._replace(is_passed_through=node.name in self._input_types)
+            for node in description.outputs
+        )
+        types = [*self._input_types.values(), *self._output_types.values()]
+        if any("bfloat16" in type_ for type_ in types):
+            conversion.load_bfloat16()
 
-    @property
-    def inputs(self) -> tuple[tuple[str, int, bool], ...]:
-        """For C: each input's name, its element type if it is a tensor, and if it is needed."""
-        numbers = {f"tensor({name})": number for number, name in enumerate(ELEMENT_TYPES)}
-        required = set(self._required)
-        return tuple((n, numbers.get(type_, 0), n in required) for n, type_ in self._types.items())
+    def as_dict(self, mapping: Any, argument: str) -> dict[str, Any]:
+        if isinstance(mapping, Mapping):
+            return dict(mapping)
+        given = type(mapping).__name__
+        hint = f" {USE_IO_BINDING}." if given.endswith("IOBinding") else ""
+        raise InputError(f"{argument} must map names to values, not be a {given}.{hint}")
+
+    # Inputs
 
     def prepare(self, name: str, value: Any) -> Any:
+        """The input in a form that C can read, or None if it is left out."""
         if value is None:
             return None
+        type_ = self._input_types[name]
         try:
-            return _convert(value, self._types[name])
-        except _Misfit as misfit:
-            raise InputError(
-                f"The input '{name}' is a {self._types[name]}, but {misfit}."
-            ) from None
-
-    def as_dict(self, feed: Any) -> dict[str, Any]:
-        if not isinstance(feed, Mapping):
-            raise InputError(
-                f"The inputs must map names to values, not be a {type(feed).__name__}."
-            )
-        return dict(feed)
+            return conversion.convert(value, type_)
+        except Unfit as reason:
+            raise InputError(f"The input '{name}' is a {type_}, but {reason}.") from None
 
     def reject_input(self, name: Any) -> NoReturn:
-        raise _unknown("input", name, list(self._types))
-
-    def reject_output(self, name: Any) -> NoReturn:
-        raise _unknown("output", name, [known for known, _, _ in self.outputs])
-
-    def reject_output_names(self, names: Any) -> NoReturn:
-        raise InputError(f"The output names must be a list or None, not {names!r:.80}.")
+        raise _unknown("input", name, list(self._input_types))
 
     def reject_missing(self, feed: dict[str, Any]) -> NoReturn:
-        missing = ", ".join(repr(name) for name in self._required if feed.get(name) is None)
-        raise InputError(f"Missing input: {missing}. The model needs {self._required}.")
+        required = [port.name for port in self.inputs if port.required]
+        missing = ", ".join(repr(name) for name in required if feed.get(name) is None)
+        raise InputError(f"Missing input: {missing}. The model needs {required}.")
+
+    # Outputs
+
+    def reject_output(self, name: Any) -> NoReturn:
+        raise _unknown("output", name, list(self._output_types))
+
+    def reject_output_names(self, names: Any) -> NoReturn:
+        hint = f" {USE_IO_BINDING}." if type(names).__name__.endswith("IOBinding") else ""
+        raise InputError(f"The output names must be a list or None, not {names!r:.80}.{hint}")
 
     def reject_output_type(self, name: str) -> NoReturn:
+        type_ = self._output_types[name]
+        if "bfloat16" in type_:
+            raise InputError(f"The output '{name}' is a {type_}, but {NEEDS_ML_DTYPES}.")
         raise InputError(f"The output '{name}' has a type that NumPy cannot hold.")
+
+    def reject_unset(self, name: str) -> NoReturn:
+        raise OrtError(
+            CONSTANTS["ORT_FAIL"],
+            f"The runtime left the output '{name}' unset, though it is not optional. A provider "
+            f"that replays a captured graph does that. {USE_IO_BINDING}.",
+        )
+
+    # The arrays of `out=`
+
+    def check_out_names(self, out: dict[Any, Any], wanted: tuple[str, ...] | None) -> None:
+        for name in out:
+            if name not in self._output_types:
+                self.reject_output(name)
+            if wanted is not None and name not in wanted:
+                raise InputError(f"out= has '{name}'. Add it to the output names, {list(wanted)}.")
+
+    def reject_destination(self, name: str, given: Any) -> NoReturn:
+        type_ = self._output_types[name]
+        try:
+            reason = _why_not_writable(given, type_)
+        except Unfit as unfit:
+            reason = str(unfit)
+        raise InputError(f"The output '{name}' is a {type_}, but {reason}.")
+
+    def reject_overlap(self, name: str, role: str, other: str) -> NoReturn:
+        remedy = "Give each output an array of its own."
+        if role == "input":
+            remedy = "For a state, keep two arrays and swap them after each run."
+        raise InputError(
+            f"The array in out= for '{name}' shares memory with the {role} '{other}', which "
+            f"could give wrong numbers. {remedy}"
+        )
+
+    def copy_into(self, name: str, destination: np.ndarray, output: np.ndarray) -> np.ndarray:
+        if destination.shape != output.shape:
+            raise InputError(
+                f"The output '{name}' has the shape {output.shape}, "
+                f"but its array in out= has {destination.shape}."
+            )
+        np.copyto(destination, output)
+        return destination
+
+    def raise_failure(self, status: int, out: dict[str, np.ndarray]) -> None:
+        """Raise the status of a failed run, and blame the arrays if their shapes are the cause."""
+        try:
+            runtime().check(status)
+        except OrtError as error:
+            if not any(words in str(error) for words in _WRONG_OUTPUT_SHAPE):
+                raise
+            shapes = ", ".join(f"'{name}' has {array.shape}" for name, array in out.items())
+            raise InputError(f"An array in out= has the wrong shape ({shapes}): {error}") from None
+
+
+def _port(node: NodeArg) -> Port:
+    is_optional = node.type.startswith("optional")
+    return Port(node.name, _ELEMENT_NUMBERS.get(node.type, 0), required=not is_optional)
 
 
 def _unknown(role: str, name: Any, known: list[str]) -> InputError:
@@ -75,75 +151,19 @@ def _unknown(role: str, name: Any, known: list[str]) -> InputError:
     return InputError(f"The model has no {role} {name!r}. {hint}")
 
 
-def _convert(value: Any, type_: str) -> Any:
-    container, inner = split_type(type_)
-    if container == "optional":
-        return _convert(value, inner)
-    if container == "tensor":
-        return _tensor(value, inner)
-    if container == "seq" and isinstance(value, list | tuple):
-        if not value and inner.startswith("tensor"):
-            return new_empty_sequence(split_type(inner)[1])
-        return [_convert(item, inner) for item in value]
-    if container == "map" and isinstance(value, list) and len(value) == 1:
-        return _convert(value[0], type_)  # as the official API allows
-    if container == "map" and isinstance(value, Mapping):
-        key_type, _, value_type = inner.partition(",")
-        return _tensor(list(value), key_type), _convert(list(value.values()), value_type)
-    raise _Misfit(f"it was given a {type(value).__name__}")
-
-
-def _tensor(value: Any, element: str) -> np.ndarray:
-    if (name := numpy_name(element)) is None:
-        raise _Misfit("NumPy has no such type")
-    if type(value).__name__ == "OrtValue":
-        value = value.numpy()
-    if element == "string":
-        return _strings(value)
-    dtype = np.dtype(name)
-    for array in _arrays_in(value):
-        if array.dtype.newbyteorder("=") != dtype:
-            raise _Misfit(f"it was given an array of {array.dtype}. Cast it with .astype('{name}')")
-    if not hasattr(value, "__array__"):
-        value = _numbers(value, dtype)
-    return np.require(value, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
-
-
-def _arrays_in(value: Any, depth: int = 0) -> Iterator[np.ndarray]:
-    if isinstance(value, list | tuple):
-        if depth < _MAX_RANK and value and not np.isscalar(value[0]):
-            for item in value:
-                yield from _arrays_in(item, depth + 1)
-    elif hasattr(value, "__array__"):
-        yield np.asarray(value)
-
-
-def _numbers(value: Any, dtype: np.dtype) -> np.ndarray:
-    try:
-        found = np.array(value)
-        # A list that mixes small integers with ones past int64 comes out as floats.
-        whole = dtype == np.uint64 and all(type(x) is int for x in np.array(value, object).flat)
-        if found.size and found.dtype.kind not in _TAKES[dtype.kind] and not whole:
-            raise _Misfit(f"it was given {found.dtype} values")
-        with np.errstate(over="raise"):
-            return np.array(value if whole else found.tolist(), dtype)
-    except (OverflowError, FloatingPointError):
-        raise _Misfit(f"a value does not fit {dtype}") from None
-    except ValueError:
-        raise _Misfit("it was given rows of different lengths") from None
-
-
-def _strings(value: Any) -> np.ndarray:
-    """An array of objects that are all bytes."""
-    items = np.asarray(value, dtype=object)
-    encoded = np.empty(items.size, object)
-    for index, item in enumerate(items.flat):
-        if not isinstance(item, str | bytes):
-            raise _Misfit(f"it was given a {type(item).__name__}")
-        try:
-            encoded[index] = (
-                item.encode("utf-8", "surrogateescape") if isinstance(item, str) else item
-            )
-        except UnicodeEncodeError:
-            raise _Misfit("a text holds half of a surrogate pair") from None
-    return encoded.reshape(items.shape)
+def _why_not_writable(given: Any, type_: str) -> str:
+    container, element = split_type(type_)
+    if container != "tensor" or element == "string":
+        return "only a tensor of numbers can be written in place. Take it out of out="
+    dtype = conversion.dtype_of(element)
+    if not isinstance(given, np.ndarray):
+        reason = f"out= has a {type(given).__name__} for it, and takes only NumPy arrays"
+        if conversion.is_official_value(given) or conversion.is_on_a_device(given):
+            return f"{reason}. {USE_IO_BINDING}"
+        return reason
+    remedy = f"Make it with np.empty(shape, '{dtype}')"
+    if given.dtype != dtype:
+        return f"its array in out= has the dtype {given.dtype}. {remedy}"
+    if not given.flags.writeable:
+        return f"its array in out= is read-only. {remedy}"
+    return f"its array in out= is not C-contiguous and aligned. {remedy}"

@@ -12,12 +12,13 @@ STATUS = "OrtStatus*"
 
 class Function(NamedTuple):
     name: str
-    slot: int
+    slot: int  # its position in `OrtApi`
     parameters: str
     returns: str = STATUS
-    since: int = 20  # nothing older is supported
+    since: int = 20  # the first minor version that has it, or the oldest that is supported
 
     def pointer(self, name: str = "") -> str:
+        """The C type of a pointer to it or, given a name, the declaration of one."""
         return f"{self.returns} (*{name})({self.parameters})"
 
 
@@ -40,6 +41,7 @@ CONSTANTS = {
     "ONNX_TYPE_SPARSETENSOR": 5,
     "ONNX_TYPE_OPTIONAL": 6,
     "ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING": 8,
+    "ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16": 16,
     "ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT8E4M3FN": 17,
     "ORT_FAIL": 1,
     "OrtDeviceAllocator": 0,
@@ -48,6 +50,7 @@ CONSTANTS = {
     "OrtMemTypeDefault": 0,
 }
 
+# Short names, so that most rows fit on one line.
 F = Function
 _OPTIONS = "OrtSessionOptions*"
 _SESSION = "const OrtSession*"
@@ -82,6 +85,8 @@ _PROCESS = (
     F("SetGlobalInterOpNumThreads", 148, "OrtThreadingOptions*, int"),
     F("SetGlobalSpinControl", 149, "OrtThreadingOptions*, int"),
     F("CreateArenaCfg", 156, "size_t, int, int, int, OrtArenaCfg**"),
+    F("RegisterAllocator", 176, "OrtEnv*, OrtAllocator*"),
+    F("UnregisterAllocator", 177, "OrtEnv*, const OrtMemoryInfo*"),
     F("UpdateEnvWithCustomLogLevel", 226, "OrtEnv*, OrtLoggingLevel"),
 )
 
@@ -105,6 +110,7 @@ _SETTERS = (
     F("RunOptionsSetRunLogVerbosityLevel", 40, "OrtRunOptions*, int"),
     F("RunOptionsSetRunLogSeverityLevel", 41, "OrtRunOptions*, int"),
     F("RunOptionsSetRunTag", 42, "OrtRunOptions*, const char*"),
+    F("RunOptionsSetTerminate", 46, "OrtRunOptions*"),
     F("DisablePerSessionThreads", 120, _OPTIONS),
     F("AddFreeDimensionOverrideByName", 124, f"{_OPTIONS}, const char*, int64_t"),
     F("AddSessionConfigEntry", 130, f"{_OPTIONS}, const char*, const char*"),

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from ortcfg.errors import PROFILE_DISCARDED, Problem, ProfileError
-from ortcfg.plan import program
+from ortcfg.plan import huge_pages, program
 from ortcfg.plan.guards.machine import machine_problems
 from ortcfg.plan.guards.model import model_problems
 from ortcfg.plan.plan import Plan, PlanRequest
 from ortcfg.profiles.rules import settings_for
 from ortcfg.settings.areas.memory import SHARED_ARENA
+from ortcfg.settings.areas.process import HUGE_PAGES
 from ortcfg.settings.areas.threads import OWN_POOL
 from ortcfg.settings.conflicts import conflicts, uses_shared_arena, uses_shared_pool
 from ortcfg.settings.thread_counts import automatic_counts, with_counts
@@ -39,6 +40,8 @@ def make_plan(request: PlanRequest, skipped: Mapping[str, str] | None = None) ->
     # What the program sets itself is its own affair.
     ours = tuple(problem for problem in problems if problem.source != program.PROGRAM)
     settings = _with_implied(settings, own)
+    if reason := huge_pages.why_skipped(settings, is_official=request.program is not None):
+        settings, skipped = settings.without({HUGE_PAGES}), {**skipped, HUGE_PAGES: reason}
     return Plan(request, request.model, tuple(rules), settings, threads, skipped, ours)
 
 

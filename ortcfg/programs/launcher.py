@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ortcfg.errors import ArgumentError
+from ortcfg.machine.huge_pages import TUNABLE, TUNABLES_VARIABLE
 from ortcfg.plan.process import TELEMETRY_SWITCH
 from ortcfg.profiles.imposed import RUN_VARIABLE, Choice
-from ortcfg.profiles.rules import with_profiles_written_out
+from ortcfg.profiles.rules import settings_for, with_profiles_written_out
+from ortcfg.settings.areas.process import HUGE_PAGES
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.kinds import PATH, ListOf
 from ortcfg.settings.providers import PROVIDER
@@ -16,6 +18,9 @@ from ortcfg.settings.values import Settings
 
 STARTUP_FOLDER = str(Path(__file__).with_name("startup"))
 
+# It is set where the tunable is ours and not the user's, so that an inner run can take it back.
+_ADDED_TUNABLE = "ORTCFG_ADDED_TUNABLE"
+_HUGE_PAGES_ON = f"{TUNABLE}=1"
 _LONGEST_VARIABLE = 120 * 1024  # Linux refuses to start a program with one of 128 KiB.
 
 
@@ -36,6 +41,9 @@ def environment_with(choice: Choice, environ: Mapping[str, str]) -> dict[str, st
     )
     if not settings.effective("env.telemetry"):
         changed.setdefault(TELEMETRY_SWITCH, "1")
+    for_every_model, _ = settings_for(settings, None, ())
+    if for_every_model.get(HUGE_PAGES):
+        _add_huge_pages(changed)
     if cache := changed.get("ORTCFG_CACHE_DIR"):
         changed["ORTCFG_CACHE_DIR"] = os.path.abspath(os.path.expanduser(cache))
     return changed
@@ -48,7 +56,19 @@ def environment_without_profile(environ: Mapping[str, str]) -> dict[str, str]:
         own = [item for item in changed.pop("PYTHONPATH").split(os.pathsep) if not _is_ours(item)]
         if own:
             changed["PYTHONPATH"] = os.pathsep.join(own)
+    if changed.pop(_ADDED_TUNABLE, None):
+        tunables = changed.pop(TUNABLES_VARIABLE, "").split(":")
+        if own := [item for item in tunables if item and item != _HUGE_PAGES_ON]:
+            changed[TUNABLES_VARIABLE] = ":".join(own)
     return changed
+
+
+def _add_huge_pages(environ: dict[str, str]) -> None:
+    """The user's other tunables stay, and the user's own value for this one wins."""
+    tunables = [item for item in environ.get(TUNABLES_VARIABLE, "").split(":") if item]
+    if not any(item.startswith(f"{TUNABLE}=") for item in tunables):
+        environ[TUNABLES_VARIABLE] = ":".join([*tunables, _HUGE_PAGES_ON])
+        environ[_ADDED_TUNABLE] = "1"
 
 
 def _is_ours(folder: str) -> bool:

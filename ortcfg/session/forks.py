@@ -1,41 +1,111 @@
-"""What becomes of a session in a forked child."""
+"""What becomes of a session in a forked child.
 
+The child has none of the parent's other threads, and any lock that one of them held stays locked.
+So it uses an inherited native session only if that has no threads and was idle. It opens any
+other CPU session again, at first use, and leaves the inherited one untouched.
+"""
+
+import os
+import threading
 import weakref
+from collections.abc import Callable
+from typing import Any
 
-from ortcfg.core.session import NativeSession
+from ortcfg.core.environment import abandon_shared_arena
+from ortcfg.core.session import CLOSED, NativeSession, was_forked_during_release
+from ortcfg.model.description import Description
+from ortcfg.plan.plan import Plan
 from ortcfg.plan.providers import CPU
+from ortcfg.session.reopening import Reopener
 from ortcfg.settings.areas.threads import EXECUTION_MODE, INTRA_THREADS
-from ortcfg.settings.conflicts import uses_shared_pool
-from ortcfg.settings.values import Settings
+from ortcfg.settings.conflicts import uses_shared_arena, uses_shared_pool
+from ortcfg.support.forking import holding_off_forks
 from ortcfg.support.locks import after_fork
 
-_FORKED = (
-    "This session was opened before a fork, and its threads did not come along. Open it in the "
-    "child, start processes with 'spawn', or give it session.intra_op_num_threads=1."
+_LOST_POOL = (
+    "This session was opened before a fork, and the shared pool's threads did not come along. "
+    "Open it in the child, start processes with 'spawn', or use a profile without env.thread_pool."
 )
-_FORKED_IN_USE = "The process was forked while this session was running. Open it in the child."
+_LOST_DEVICE = (
+    "This session was opened before a fork, and only a session on the CPU alone survives one. "
+    "Open it in the child, or start processes with 'spawn'."
+)
 
-_sessions: "weakref.WeakKeyDictionary[NativeSession, Settings]" = weakref.WeakKeyDictionary()
+_sessions: "weakref.WeakSet[ForkSafeSession]" = weakref.WeakSet()
 
 
-def watch(session: NativeSession, settings: Settings) -> None:
-    _sessions[session] = settings
+class ForkSafeSession:
+    """A native session, which a forked child replaces where it must."""
 
+    def __init__(self, plan: Plan, known: Description | None) -> None:
+        """`known` describes the source, if the plan is for its optimized form."""
+        self._settings = plan.settings
+        reopener = None
+        if hasattr(os, "fork") and not uses_shared_pool(plan.settings):
+            reopener = Reopener(plan, known)
+        self.native = NativeSession(plan, known)
+        self._reopener = reopener if self.native.providers == [CPU] else None
+        self._must_reopen = False
+        self._changing = threading.RLock()
+        # A plain run calls this, which is the C function itself except just after a fork.
+        self.run: Callable[[Any, Any, Any], list[Any]] = self.native.runner.run
+        _sessions.add(self)
 
-def _has_no_threads(session: NativeSession, settings: Settings) -> bool:
-    return (
-        settings.get(INTRA_THREADS) == 1
-        and settings.get(EXECUTION_MODE) != "parallel"
-        and not uses_shared_pool(settings)
-        and session.providers == [CPU]
-    )
+    def current(self) -> NativeSession:
+        """The native session that this process can use."""
+        if self._must_reopen:
+            with holding_off_forks(), self._changing:
+                if self._must_reopen and self._reopener:
+                    self._use(self._reopener.open())
+        return self.native
+
+    def close(self) -> None:
+        with self._changing:
+            self._reopener = None
+            self._use(self.native)
+        self.native.close()
+
+    def _use(self, native: NativeSession) -> None:
+        self.native, self.run = native, native.runner.run
+        self._must_reopen = False
+
+    def _reopen_and_run(self, output_names: Any, input_feed: Any, out: Any) -> list[Any]:
+        return self.current().runner.run(output_names, input_feed, out)
+
+    def _is_busy_in_shared_arena(self) -> bool:
+        is_running = self.native.runner.is_running() and not self._must_reopen
+        return is_running and uses_shared_arena(self._settings)
+
+    def _after_fork(self, arena_was_busy: bool) -> None:
+        self._changing = threading.RLock()
+        if uses_shared_pool(self._settings):
+            self.native.abandon(_LOST_POOL)
+        elif self.native.providers != [CPU]:
+            self.native.abandon(_LOST_DEVICE)
+        elif self._is_intact(arena_was_busy):
+            self.native.adopt()
+        else:
+            # Only a session that is closed before its first use here comes to say this.
+            self.native.abandon(CLOSED)
+            if self._reopener:
+                self._must_reopen, self.run = True, self._reopen_and_run
+
+    def _is_intact(self, arena_was_busy: bool) -> bool:
+        settings = self._settings
+        if settings.get(INTRA_THREADS) != 1 or settings.get(EXECUTION_MODE) == "parallel":
+            return False
+        if arena_was_busy and uses_shared_arena(settings):
+            return False
+        return not self.native.runner.is_running()
 
 
 @after_fork
-def _abandon_inherited_sessions() -> None:
-    """Releasing one would wait for threads that are gone, or for a lock that one of them held."""
-    for session, settings in list(_sessions.items()):
-        if not _has_no_threads(session, settings):
-            session.abandon(_FORKED)
-        elif session.runner.is_running():
-            session.abandon(_FORKED_IN_USE)
+def _review_inherited_sessions() -> None:
+    sessions = list(_sessions)
+    arena_was_busy = was_forked_during_release() or any(
+        session._is_busy_in_shared_arena() for session in sessions
+    )
+    if arena_was_busy:
+        abandon_shared_arena()
+    for session in sessions:
+        session._after_fork(arena_was_busy)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn, Self
 
 from ortcfg.core.library import runtime
+from ortcfg.core.session import NativeSession
 from ortcfg.errors import ArgumentError
 from ortcfg.model.description import ModelMetadata, NodeArg
 from ortcfg.model.source import Model, ModelLike
@@ -14,8 +15,10 @@ from ortcfg.plan.report import Report
 from ortcfg.profiles.imposed import choose
 from ortcfg.profiles.resolver import ProfileLike
 from ortcfg.profiles.rules import calling_modules
-from ortcfg.session import forks
+from ortcfg.session.official_only import OfficialOnly
 from ortcfg.session.opening import open_session
+from ortcfg.session.run_options import RunOptions
+from ortcfg.session.stoppable import StoppableRun
 from ortcfg.support.files import StrPath
 from ortcfg.support.forking import holding_off_forks
 
@@ -25,8 +28,14 @@ _OFFICIAL_ARGUMENTS = ("sess_options", "providers", "provider_options", "disable
 class Session:
     """A model, opened with a profile, with a short and guarded path to each run.
 
-    Any number of threads may share one. For I/O binding, use `ortcfg.InferenceSession`.
+    Any number of threads may share one. For I/O binding, device tensors and LoRA, use
+    `ortcfg.InferenceSession`.
     """
+
+    io_binding = OfficialOnly("I/O binding")
+    run_with_iobinding = OfficialOnly("I/O binding")
+    run_with_ort_values = OfficialOnly("OrtValue and device tensors")
+    run_with_ortvaluevector = OfficialOnly("OrtValue and device tensors")
 
     def __init__(
         self,
@@ -59,28 +68,62 @@ class Session:
             request = PlanRequest(
                 choice.profile, runtime().build, Model.of(model), calling_modules()
             )
-            self._native, plan, cache = carry_out(request, open_session, choice.strict)
-            forks.watch(self._native, plan.settings)
-        self._run = self._native.runner.run
+            self._session, plan, cache = carry_out(request, open_session, choice.strict)
         self._ortcfg_report = Report.of(plan, cache, self._native.providers, started)
         self._ortcfg_report.announce(choice.verbose)
+
+    @property
+    def _native(self) -> NativeSession:
+        return self._session.native
 
     def run(
         self,
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
-        run_options: None = None,
+        run_options: RunOptions | None = None,
+        *,
+        timeout: float | None = None,
+        out: Mapping[str, Any] | None = None,
     ) -> list[Any]:
         """Compute outputs.
 
         Args:
             output_names: The outputs to return, in this order. None means all of them.
             input_feed: Each input's name and its value.
-            run_options: It must be None: a run's options come from the profile's `run.*` keys.
+            run_options: An `ortcfg.RunOptions`, which applies on top of the profile's `run.*` keys.
+            timeout: Seconds after which the run is stopped, before its next operator.
+            out: Arrays to write outputs into, by name. They are returned in place of new ones.
+
+        Raises:
+            InputError: A name, an input or an array in `out` does not fit the model.
+            RunTimeoutError: The run was stopped at its timeout. It is also a `TimeoutError`.
+            OrtError: The runtime failed, or `run_options.terminate` stopped it.
         """
-        if run_options is not None:
-            raise ArgumentError("Run options come from the profile: set its run.* keys.")
-        return self._run(output_names, input_feed)
+        if run_options is None and timeout is None:
+            return self._session.run(output_names, input_feed, out)
+        stoppable = StoppableRun(self._session.current, run_options, timeout)
+        return stoppable.run(output_names, input_feed, out)
+
+    async def arun(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+        *,
+        timeout: float | None = None,
+        out: Mapping[str, Any] | None = None,
+    ) -> list[Any]:
+        """Like `run`, in a thread of the loop's default executor. Cancelling it stops the run.
+
+        Args:
+            output_names: The outputs to return, in this order. None means all of them.
+            input_feed: Each input's name and its value. Leave them unchanged until this returns.
+            run_options: An `ortcfg.RunOptions`, which applies on top of the profile's `run.*` keys.
+            timeout: Seconds after which the run is stopped. The wait for a thread counts.
+            out: Arrays to write outputs into, by name. They are returned in place of new ones.
+        """
+        stoppable = StoppableRun(self._session.current, run_options, timeout)
+        return await stoppable.run_in_thread(output_names, input_feed, out)
 
     def get_inputs(self) -> list[NodeArg]:
         """The name, type and shape of each input."""
@@ -105,11 +148,11 @@ class Session:
 
     def end_profiling(self) -> str:
         """Finish the trace that `session.enable_profiling` began, and return its path."""
-        return self._native.end_profiling()
+        return self._session.current().end_profiling()
 
     def close(self) -> None:
         """Release the model, once any runs under way have returned. Outputs stay valid."""
-        self._native.close()
+        self._session.close()
 
     def __repr__(self) -> str:
         return self._ortcfg_report.short("ortcfg.Session")

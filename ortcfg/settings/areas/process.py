@@ -6,6 +6,7 @@ from ortcfg.settings.kinds import AUTO, FLAG, PATH, TEXT, THREADS, Choice, Integ
 
 POOL_THREADS = "env.thread_pool.intra_op_num_threads"
 WORKERS = "env.workers"
+HUGE_PAGES = "env.huge_pages"
 CACHE = "cache.enabled"
 
 _DECLARED = (
@@ -70,6 +71,13 @@ _DECLARED = (
         ),
         "How the shared arena grows.",
         alias="env.arena.arena_extend_strategy",
+    ),
+    SettingSpec(
+        HUGE_PAGES,
+        FLAG,
+        "Asks Linux for huge pages, which speed up runs that allocate their memory anew. "
+        "Where they cannot be had, the key is skipped without a warning.",
+        default=False,
     ),
     SettingSpec(
         CACHE,
