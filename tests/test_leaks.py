@@ -84,9 +84,11 @@ def sanitized(tmp_path):
     """The run path, built with AddressSanitizer and with warnings as errors."""
     (tmp_path / "ortcfg_api.h").write_text(declarations())
     includes = (tmp_path, sysconfig.get_path("include"), numpy.get_include())
+    is_free_threaded = sysconfig.get_config_var("Py_GIL_DISABLED")
+    limited_api = [] if is_free_threaded else ["-DPy_LIMITED_API=0x030B0000"]
     built = run(
         *"cc -std=c11 -O1 -g -shared -fPIC -fsanitize=address -Wall -Wextra -Werror".split(),
-        "-DPy_LIMITED_API=0x030B0000",
+        *limited_api,
         *(f"-isystem{folder}" for folder in includes),
         *ROOT.glob("native/*.c"),
         "-o_run.so",

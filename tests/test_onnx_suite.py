@@ -30,11 +30,19 @@ def _assert_same(ours, theirs, name, values):
             np.testing.assert_array_equal(ours, theirs, name)
 
 
+def _can_be_written(node, array):
+    if not node.type.startswith("tensor") or "float8" in node.type or array.dtype == object:
+        return False
+    # The runtime holds the array to the shape that it has inferred, which a few operators defy.
+    sizes = zip(node.shape, array.shape, strict=False)
+    return all(declared == real for declared, real in sizes if isinstance(declared, int))
+
+
 def _assert_written_in_place(session, feed, expected, name, values):
     out = {
         node.name: np.full_like(array, 77)
         for node, array in zip(session.get_outputs(), expected, strict=True)
-        if node.type.startswith("tensor") and "float8" not in node.type and array.dtype != object
+        if _can_be_written(node, array)
     }
     _assert_same(session.run(None, feed, out=out), expected, name, values)
 

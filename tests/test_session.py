@@ -1,5 +1,6 @@
 import gc
 import random
+import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
@@ -284,6 +285,33 @@ def test_many_threads_share_a_session():
     with ThreadPoolExecutor(8) as pool:
         results = pool.map(lambda n: through(session, np.full(99, n, "f"))[-1], range(2000))
     assert list(results) == [-n for n in range(2000)]
+
+
+def test_threads_may_change_the_feed_and_close_the_session_during_runs():
+    """Without a GIL, each of these can happen in the middle of the C code."""
+    session, feed = ortcfg.Session(models.unary("Neg")), {"x": np.ones(99, "f")}
+
+    def run_until_closed():
+        with pytest.raises(ortcfg.StateError):
+            while True:
+                assert session.run(None, feed)[0].sum() == -99
+
+    with ThreadPoolExecutor(4) as pool:
+        runs = [pool.submit(run_until_closed) for _ in range(3)]
+        for _ in range(20_000):
+            feed["x"] = np.ones(99, "f")
+        pool.submit(session.close)
+        session.close()
+    for run in runs:
+        run.result()
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs free threading")
+def test_a_session_leaves_the_gil_off(dense):
+    python(f"""
+        ortcfg.Session({str(dense)!r}, {{}}).run(None, {{"x": x}})
+        assert not sys._is_gil_enabled()
+    """)
 
 
 def test_the_gil_is_free_during_a_run_and_close_waits_for_nobody():

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ortcfg.cache.store import WEIGHTS_FILE
 from ortcfg.core.session import NativeSession
 from ortcfg.errors import OrtcfgError, StateError
 from ortcfg.model.description import Description
@@ -44,8 +43,9 @@ class Reopener:
         else:
             self._files.append(HeldFile(model.source))
             size = self._files[0].size
-        if self._known:
-            names = [WEIGHTS_FILE]
+        if self._known and model.path:
+            # An entry of the cache has a folder to itself, so its weights need no search.
+            names = [path.name for path in model.path.parent.glob("*.bin")]
         elif size <= LARGEST_SEARCHED:
             names = model.weight_file_names()
         else:
