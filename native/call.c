@@ -12,6 +12,7 @@ typedef struct {
     OrtValue **values;
     PyObject **objects; /* the prepared inputs, and the caller's arrays for outputs */
     size_t input_count, output_count;
+    bool has_kept_values; /* This is the one call that may use the runner's kept values. */
 } Call;
 
 enum {
@@ -35,6 +36,47 @@ static const Port *find_port(const Ports *ports, PyObject *name) {
 
 /* Inputs */
 
+static bool claim_kept_values(Runner *runner) {
+    bool were_free;
+    BEGIN_LOCKED(runner);
+    were_free = !runner->kept_values_in_use;
+    runner->kept_values_in_use = true;
+    END_LOCKED();
+    return were_free;
+}
+
+static void return_kept_values(Runner *runner) {
+    BEGIN_LOCKED(runner);
+    runner->kept_values_in_use = false;
+    END_LOCKED();
+}
+
+static KeptValue *kept_value_of(Runner *runner, const Port *input) {
+    return &runner->kept_values[input - runner->inputs.items];
+}
+
+static OrtValue *wrap_input(Call *call, const Port *port, PyArrayObject *array) {
+    Runner *runner = call->runner;
+    KeptValue *kept = kept_value_of(runner, port);
+    /* A dict that changes during the call can yield one name twice. */
+    if (!call->has_kept_values || kept->is_in_call || PyArray_NDIM(array) > MAX_KEPT_RANK)
+        return wrap_tensor(array, port->element, runner->input_info);
+    OrtValue *value = wrap_and_keep(kept, array, port->element, runner->input_info);
+    kept->is_in_call = value != NULL;
+    return value;
+}
+
+static void release_value_at(Call *call, size_t slot) {
+    if (call->has_kept_values && slot < call->input_count) {
+        KeptValue *kept = kept_value_of(call->runner, call->ports[slot]);
+        if (kept->value == call->values[slot]) {
+            kept->is_in_call = false;
+            return;
+        }
+    }
+    ort.api.ReleaseValue(call->values[slot]);
+}
+
 static bool add_input(Call *call, PyObject *name, PyObject *given) {
     Runner *runner = call->runner;
     const Port *port = find_port(&runner->inputs, name);
@@ -53,7 +95,7 @@ static bool add_input(Call *call, PyObject *name, PyObject *given) {
     call->objects[slot] = object;
     call->spans[slot] = span_of(object);
     if (is_ready)
-        call->values[slot] = wrap_tensor((PyArrayObject *)object, port->element, runner->input_info);
+        call->values[slot] = wrap_input(call, port, (PyArrayObject *)object);
     else
         call->values[slot] = to_value(object, runner->input_info);
     return call->values[slot] != NULL;
@@ -254,15 +296,18 @@ static PyObject *run_with(Runner *runner, PyObject *wanted, PyObject *feed, PyOb
     call.values = (OrtValue **)(call.names + slots);
     call.objects = (PyObject **)(call.values + slots);
 
+    call.has_kept_values = claim_kept_values(runner);
+
     bool is_ready = add_inputs(&call, feed, inputs) && add_outputs(&call, wanted);
     if (is_ready && out) is_ready = add_destinations(&call, out, wanted ? wanted : Py_None);
     PyObject *results = NULL;
     if (is_ready && execute(&call, options, out)) results = collect_outputs(&call);
 
     for (size_t slot = 0; slot < slots; slot++) {
-        if (call.values[slot]) ort.api.ReleaseValue(call.values[slot]);
+        if (call.values[slot]) release_value_at(&call, slot);
         Py_XDECREF(call.objects[slot]);
     }
+    if (call.has_kept_values) return_kept_values(runner);
     if (block != on_stack) PyMem_Free(block);
     return results;
 }

@@ -13,9 +13,9 @@
 
 enum {
     HUGE_PAGE = 2 << 20,
-    SMALLEST_BLOCK = 1 << 20, /* ORT's default allocator serves anything smaller. */
-    GRANULE = 64 << 10,       /* Blocks are multiples of this, which every page size divides. */
-    OVERRUN = 64,             /* Some kernels read a few bytes past the end of a tensor. */
+    SMALLEST_BLOCK = 256 << 10, /* ORT's default allocator serves anything smaller. */
+    GRANULE = 64 << 10,         /* Blocks are multiples of this, which every page size divides. */
+    OVERRUN = 64,               /* Some kernels read a few bytes past the end of a tensor. */
 };
 
 /* The start of ORT's OrtAllocator, as of the version below. `make abi` proves the layout. */

@@ -48,6 +48,24 @@ OrtValue *wrap_tensor(PyArrayObject *array, ONNXTensorElementDataType element,
     return failed(status) ? NULL : value;
 }
 
+static bool describes(const KeptValue *kept, PyArrayObject *array) {
+    if (kept->data != PyArray_DATA(array) || kept->rank != PyArray_NDIM(array)) return false;
+    for (int axis = 0; axis < kept->rank; axis++)
+        if (kept->shape[axis] != PyArray_DIM(array, axis)) return false;
+    return true;
+}
+
+OrtValue *wrap_and_keep(KeptValue *kept, PyArrayObject *array, ONNXTensorElementDataType element,
+                        const OrtMemoryInfo *info) {
+    if (kept->value && describes(kept, array)) return kept->value;
+    if (kept->value) ort.api.ReleaseValue(kept->value);
+    kept->data = PyArray_DATA(array);
+    kept->rank = PyArray_NDIM(array);
+    for (int axis = 0; axis < kept->rank; axis++) kept->shape[axis] = PyArray_DIM(array, axis);
+    kept->value = wrap_tensor(array, element, info);
+    return kept->value;
+}
+
 /* Every item of the array is a bytes object. */
 static OrtValue *string_tensor(PyArrayObject *array) {
     int64_t shape[NPY_MAXDIMS];

@@ -66,6 +66,23 @@ OrtValue *wrap_tensor(PyArrayObject *array, ONNXTensorElementDataType element,
 /* A value from what Signature.prepare returned. It borrows the arrays in `prepared`. */
 OrtValue *to_value(PyObject *prepared, const OrtMemoryInfo *info);
 
+enum { MAX_KEPT_RANK = 8 };
+
+/* A value that an earlier run made for an input, with the memory and shape that it describes. A
+ * loop often gives the same ones again, and then needs no new value. */
+typedef struct {
+    OrtValue *value; /* Between runs its memory may be gone, and nothing reads it. */
+    void *data;
+    int rank;
+    npy_intp shape[MAX_KEPT_RANK];
+    bool is_in_call; /* The call under way has taken it. */
+} KeptValue;
+
+/* Like wrap_tensor, but the value is `kept->value`, which is made anew only if it must be. The
+ * array has at most MAX_KEPT_RANK axes. */
+OrtValue *wrap_and_keep(KeptValue *kept, PyArrayObject *array, ONNXTensorElementDataType element,
+                        const OrtMemoryInfo *info);
+
 /* outputs.c */
 
 /* The addresses that an array covers. `end` is the first one past it. */

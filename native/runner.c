@@ -102,6 +102,11 @@ static PyObject *runner_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
         Py_DECREF((PyObject *)self);
         return NULL;
     }
+    self->kept_values = PyMem_Calloc(self->inputs.count, sizeof(KeptValue));
+    if (!self->kept_values) {
+        Py_DECREF((PyObject *)self);
+        return PyErr_NoMemory();
+    }
     for (size_t index = 0; index < self->inputs.count; index++)
         if (self->inputs.items[index].required) self->required_inputs++;
     return (PyObject *)self;
@@ -112,6 +117,11 @@ static void runner_dealloc(Runner *self) {
     Py_XDECREF(self->owner);
     Py_XDECREF(self->signature);
     Py_XDECREF(self->closed_reason);
+    /* They can be in use only in a forked child, by a thread that it does not have. */
+    if (self->kept_values && !self->kept_values_in_use)
+        for (size_t index = 0; index < self->inputs.count; index++)
+            if (self->kept_values[index].value) ort.api.ReleaseValue(self->kept_values[index].value);
+    PyMem_Free(self->kept_values);
     release_ports(&self->inputs);
     release_ports(&self->outputs);
     PyObject_Free(self);

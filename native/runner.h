@@ -20,7 +20,7 @@ typedef struct {
     size_t count;
 } Ports;
 
-/* Only `owner`, `closed_reason` and `running` change after it is made. */
+/* Only `owner`, `closed_reason`, `running` and the kept values change after it is made. */
 typedef struct {
     PyObject_HEAD
     PyObject *signature;     /* It converts unusual inputs, and words the errors. */
@@ -31,6 +31,8 @@ typedef struct {
     const OrtMemoryInfo *input_info; /* It is never released. */
     Ports inputs, outputs;
     size_t required_inputs;
+    KeptValue *kept_values; /* one for each input */
+    bool kept_values_in_use; /* Only one call at a time may use them. */
     SharedInt running; /* how many threads are inside ORT's Run */
     int flushes_denormals;
     int uses_huge_pages;

@@ -74,6 +74,7 @@ def test_runs_with_a_timeout_options_and_arrays_for_outputs(dense):
     assert growth(setup, work, 50_000) < FLAT
 
 
+_IS_FREE_THREADED = sysconfig.get_config_var("Py_GIL_DISABLED")
 _SANITIZED = ("session", "out", "stopping", "huge_pages")
 # The other tests of huge pages start processes, which would not load the sanitized build.
 _IN_THIS_PROCESS = "not test_huge_pages or never_share_a_block"
@@ -84,8 +85,7 @@ def sanitized(tmp_path):
     """The run path, built with AddressSanitizer and with warnings as errors."""
     (tmp_path / "ortcfg_api.h").write_text(declarations())
     includes = (tmp_path, sysconfig.get_path("include"), numpy.get_include())
-    is_free_threaded = sysconfig.get_config_var("Py_GIL_DISABLED")
-    limited_api = [] if is_free_threaded else ["-DPy_LIMITED_API=0x030B0000"]
+    limited_api = [] if _IS_FREE_THREADED else ["-DPy_LIMITED_API=0x030B0000"]
     built = run(
         *"cc -std=c11 -O1 -g -shared -fPIC -fsanitize=address -Wall -Wextra -Werror".split(),
         *limited_api,
@@ -102,7 +102,8 @@ def test_the_run_path_is_clean_under_address_sanitizer(sanitized):
     env = {
         "LD_PRELOAD": " ".join(found.stdout.strip() for found in libraries),
         "ASAN_OPTIONS": "detect_leaks=0",  # the interpreter's own would drown ours
-        "PYTHONMALLOC": "malloc",
+        # A free-threaded Python cannot be made to use malloc.
+        "PYTHONMALLOC": "default" if _IS_FREE_THREADED else "malloc",
     }
     python(
         f"""

@@ -85,6 +85,14 @@ def test_every_numeric_type_at_every_rank(dtype):
         np.testing.assert_array_equal(through(session, value), value, strict=True)
 
 
+def test_the_same_memory_is_read_anew_in_each_run_and_shape():
+    session, memory = ortcfg.Session(models.unary("Neg")), np.zeros(12, "f")
+    for shape in [(12,), (12,), (3, 4), (4, 3), (6,), (1,) * 8 + (12,), (0,), (), (12,)]:
+        memory += np.arange(12)
+        value = memory[: np.prod(shape, dtype=int)].reshape(shape)
+        np.testing.assert_array_equal(through(session, value), -value, strict=True)
+
+
 def test_strings():
     session = ortcfg.Session(models.unary(element=TensorProto.STRING))
     words = [["", "é漢"], ["a\0b", "x" * 1000]]
