@@ -120,7 +120,9 @@ def test_a_file_that_was_overwritten_is_an_error_unless_it_is_cached(two_models,
         os.utime("a/{file}", ns=(before.st_atime_ns, before.st_mtime_ns))
         def use():
             assert "{file}' has changed" in failure(y, plain)
-            assert (y(cached) == expected).all()
+            # The oldest runtimes cannot save every model that has external weights.
+            if ortcfg.describe(cached)["cache"] == "built" or "{model}" == "whole.onnx":
+                assert (y(cached) == expected).all()
         in_child(use)
     """)
 

@@ -76,12 +76,12 @@ class Session:
     def _native(self) -> NativeSession:
         return self._session.native
 
+    # No parameter is keyword-only, because Python calls such a function by a slower path.
     def run(
         self,
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
-        *,
         timeout: float | None = None,
         out: Mapping[str, Any] | None = None,
     ) -> list[Any]:
@@ -109,7 +109,6 @@ class Session:
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
-        *,
         timeout: float | None = None,
         out: Mapping[str, Any] | None = None,
     ) -> list[Any]:
