@@ -1,7 +1,7 @@
 /* One run: from a dict of inputs to a list of outputs. */
-#include <string.h>
-
 #include "runner.h"
+
+#include <string.h>
 
 /* Each array has one slot for every input, and then one for every output. */
 typedef struct {

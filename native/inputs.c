@@ -1,7 +1,7 @@
 /* Python objects to OrtValues. */
-#include <string.h>
-
 #include "run.h"
+
+#include <string.h>
 
 /* Indexed by ONNX's number for the element type. */
 static const int NUMPY_TYPES[] = {
