@@ -33,7 +33,8 @@ test-hydra: test-hydra-1.3 test-hydra-1.4
 test-hydra-%: $(VENV)/with-test build/hydra-%
 	PYTHONPATH="$(CURDIR)/build/hydra-$*" $(PYTEST) -n auto $(HYDRA_TESTS)
 
-test-integration: $(VENV)/with-integration build/conda/lavapipe build/conda/python-3.14
+test-integration: $(VENV)/with-integration build/conda/lavapipe build/conda/python-3.14 \
+		build/conda/python-3.14t
 	$(PYTEST) -n auto tests/integration
 
 abi: $(VENV)/with-test build/conda/headers-oldest build/conda/headers-newest
@@ -91,6 +92,9 @@ build/conda/headers-newest:
 
 build/conda/lavapipe:
 	$(CONDA) mesa-lavapipe libvulkan-loader
+
+build/conda/python-3.14t:
+	$(CONDA) 'python-freethreading=3.14' pip
 
 build/conda/python-%:
 	$(CONDA) 'python=$*' pip

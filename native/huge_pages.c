@@ -8,6 +8,7 @@
 
 #ifdef __linux__
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -206,8 +207,9 @@ static void register_fork_handlers(void) {
 
 OrtAllocator *huge_page_allocator(void) {
     static Allocator allocator = {ALLOCATOR_VERSION, allocate, release, info, reserve};
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, register_fork_handlers);
+    /* With pthread_once, a wheel built on a recent system would need glibc 2.34. */
+    static atomic_flag has_handlers = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&has_handlers)) register_fork_handlers();
     return (OrtAllocator *)&allocator;
 }
 

@@ -100,6 +100,28 @@ def test_from_a_git_url(source, tmp_path):
     assert "Ran on CPU" in succeed(bin_ / "ortcfg", "+profile=fast_start", f"model={sigmoid()}")
 
 
+WITHOUT_THE_GIL = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+import ortcfg
+
+session = ortcfg.Session(sys.argv[1])
+inputs = np.random.default_rng(0).random((200, 3, 4, 5), np.float32)
+with ThreadPoolExecutor(4) as pool:
+    outputs = list(pool.map(lambda x: session.run(None, {"x": x})[0], inputs))
+np.testing.assert_allclose(outputs, 1 / (1 + np.exp(-inputs)), atol=1e-6)
+assert not sys._is_gil_enabled()
+"""
+
+
+def test_from_the_sdist_on_free_threaded_python(wheel, tmp_path):
+    [sdist] = wheel.parent.glob("*.tar.gz")
+    bin_ = install(ROOT / "build/conda/python-3.14t/bin/python", sdist, tmp_path / "venv")
+    succeed(bin_ / "python", "-c", WITHOUT_THE_GIL, sigmoid())
+    assert "Ran on CPU" in succeed(bin_ / "ortcfg", "+profile=fast_start", f"model={sigmoid()}")
+
+
 ON_OPENVINO = """
 import json, sys
 import numpy as np
