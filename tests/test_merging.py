@@ -20,6 +20,7 @@ from tests.processes import needs_runtime, python, run, script
 from tests.test_session import CPU_PROFILES
 
 THREADS, SPINNING = "session.intra_op_num_threads", "session.intra_op.allow_spinning"
+HUGE_PAGES = "env.huge_pages"
 SHRINKAGE = "run.memory.enable_memory_arena_shrinkage"
 CPU = "CPUExecutionProvider"
 
@@ -47,7 +48,8 @@ def test_every_shipped_cpu_profile_applies_whole(dense, name):
         for _cold_then_warm in range(2):
             session = InferenceSession(dense, options_with(), [CPU])
             assert_dense(session)
-            assert (session._model_path, ortcfg.describe(session)["skipped"]) == (str(dense), {})
+            assert session._model_path == str(dense)
+            assert set(ortcfg.describe(session)["skipped"]) <= {HUGE_PAGES}  # It needs `run`.
 
 
 @pytest.mark.parametrize("made_under_the_patch", [True, False])
@@ -98,7 +100,7 @@ def test_a_key_that_cannot_apply_is_skipped_with_one_warning(dense, caplog, capf
             session = InferenceSession(dense, options_with(enable_cpu_mem_arena=False))
             assert_dense(session)
     described = ortcfg.describe(session)
-    assert (list(described["skipped"]), described["cache"]) == ([SHRINKAGE], "hit")
+    assert (list(described["skipped"]), described["cache"]) == ([SHRINKAGE, HUGE_PAGES], "hit")
     assert [SHRINKAGE in record.message for record in caplog.records] == [True]
     with ortcfg.patch("low_memory", strict=True), pytest.raises(ortcfg.ProfileError, match="arena"):
         InferenceSession(dense, options_with(enable_cpu_mem_arena=False))

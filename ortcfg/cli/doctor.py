@@ -77,7 +77,7 @@ def _distributions() -> list[str]:
 def _telemetry() -> str:
     if sys.platform == "win32":
         return (
-            "off in ortcfg.Session without env.telemetry; for other code, call "
+            "off in ortcfg without env.telemetry; for other code, call "
             f"onnxruntime.disable_telemetry_events(), since Windows ignores {TELEMETRY_SWITCH}"
         )
     if telemetry_is_forbidden():

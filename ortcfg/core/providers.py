@@ -10,7 +10,13 @@ from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider
 from ortcfg.settings.values import Settings
 from ortcfg.support.locks import Lock
 
-_WITH_OPTION_OBJECTS = {"cuda": "CUDA", "tensorrt": "TensorRT"}
+# These providers take an object of options. Each has a name in the functions that make and fill
+# the object, and another in the function that appends the provider.
+_WITH_OPTION_OBJECTS = {
+    "cann": ("CANN", "CANN"),
+    "cuda": ("CUDA", "CUDA_V2"),
+    "tensorrt": ("TensorRT", "TensorRT_V2"),
+}
 _DEVICE_TYPES = ("CPU", "GPU", "NPU")
 
 _plugin_devices: dict[str, list[Pointer]] = {}
@@ -64,10 +70,11 @@ def _append(options: Pointer, environment: Environment, provider: Provider) -> s
         return text(ort.call("EpDevice_EpName", device))
     if provider.device_index is not None:
         raise LibraryError("device_index is for plugins; a built-in provider has its own option")
-    if kind := _WITH_OPTION_OBJECTS.get(provider.name):
+    if provider.name in _WITH_OPTION_OBJECTS:
+        kind, appended_as = _WITH_OPTION_OBJECTS[provider.name]
         native = ort.own(f"Create{kind}ProviderOptions")
         ort.call(f"Update{kind}ProviderOptions", native, *pairs)
-        ort.call(f"SessionOptionsAppendExecutionProvider_{kind}_V2", options, native)
+        ort.call(f"SessionOptionsAppendExecutionProvider_{appended_as}", options, native)
     else:
         known = KNOWN_PROVIDERS.get(provider.name)
         name = (known and known.api_name) or long_name

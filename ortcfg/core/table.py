@@ -23,10 +23,10 @@ class Function(NamedTuple):
 
 
 OPAQUE_TYPES = """
-    OrtAllocator OrtArenaCfg OrtCUDAProviderOptionsV2 OrtEnv OrtEpDevice OrtHardwareDevice
-    OrtMapTypeInfo OrtMemoryInfo OrtModelMetadata OrtOptionalTypeInfo OrtRunOptions
-    OrtSequenceTypeInfo OrtSession OrtSessionOptions OrtStatus OrtTensorRTProviderOptionsV2
-    OrtTensorTypeAndShapeInfo OrtThreadingOptions OrtTypeInfo OrtValue
+    OrtAllocator OrtArenaCfg OrtCANNProviderOptions OrtCUDAProviderOptionsV2 OrtEnv OrtEpDevice
+    OrtHardwareDevice OrtMapTypeInfo OrtMemoryInfo OrtModelMetadata OrtOptionalTypeInfo
+    OrtRunOptions OrtSequenceTypeInfo OrtSession OrtSessionOptions OrtStatus
+    OrtTensorRTProviderOptionsV2 OrtTensorTypeAndShapeInfo OrtThreadingOptions OrtTypeInfo OrtValue
 """.split()
 
 ENUM_TYPES = """
@@ -60,6 +60,7 @@ _NAMES = "const char* const*"
 _PAIRS = f"{_NAMES}, {_NAMES}, size_t"
 _METADATA = "const OrtModelMetadata*"
 _TEXT_OUT = "OrtAllocator*, char**"
+_CANN = "OrtCANNProviderOptions*"
 _CUDA = "OrtCUDAProviderOptionsV2*"
 _TENSORRT = "OrtTensorRTProviderOptionsV2*"
 
@@ -132,6 +133,10 @@ _PROVIDERS = (
     F("UpdateCUDAProviderOptions", 206, f"{_CUDA}, {_PAIRS}"),
     F("ReleaseCUDAProviderOptions", 208, _CUDA, "void"),
     F("SessionOptionsAppendExecutionProvider", 216, f"{_OPTIONS}, const char*, {_PAIRS}"),
+    F("SessionOptionsAppendExecutionProvider_CANN", 220, f"{_OPTIONS}, const {_CANN}"),
+    F("CreateCANNProviderOptions", 221, f"{_CANN}*"),
+    F("UpdateCANNProviderOptions", 222, f"{_CANN}, {_PAIRS}"),
+    F("ReleaseCANNProviderOptions", 224, _CANN, "void"),
     F("RegisterExecutionProviderLibrary", 301, "OrtEnv*, const char*, const ORTCHAR_T*", since=22),
     F("GetEpDevices", 303, "const OrtEnv*, const OrtEpDevice* const**, size_t*", since=22),
     F(

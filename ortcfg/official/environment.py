@@ -1,5 +1,7 @@
 """A plan's `env.*` settings, as far as the official API's environment can safely take them."""
 
+import sys
+
 from ortcfg.official.package import onnxruntime
 from ortcfg.plan import process
 from ortcfg.settings.areas.diagnostics import LOG_LEVELS
@@ -13,6 +15,8 @@ _changing = Lock()
 def apply_to_environment(settings: Settings) -> None:
     global _in_force
     ort = onnxruntime()
+    if sys.platform == "win32" and not settings.effective("env.telemetry"):
+        ort.disable_telemetry_events()  # The library for Windows does not read the variable.
     with _changing:
         if _in_force.keys_under("env.arena"):
             raise_errors(

@@ -19,7 +19,7 @@ from ortcfg.settings.values import Settings
 STARTUP_FOLDER = str(Path(__file__).with_name("startup"))
 
 # It is set where the tunable is ours and not the user's, so that an inner run can take it back.
-_ADDED_TUNABLE = "ORTCFG_ADDED_TUNABLE"
+_ADDED_TUNABLE = "_ORTCFG_ADDED_TUNABLE"
 _HUGE_PAGES_ON = f"{TUNABLE}=1"
 _LONGEST_VARIABLE = 120 * 1024  # Linux refuses to start a program with one of 128 KiB.
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 from ortcfg.errors import Problem
+from ortcfg.settings.areas.process import HUGE_PAGES
 from ortcfg.settings.areas.rules import split_rule_key
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
@@ -53,6 +54,8 @@ class Target:
                 kept[key] = self.fit(key, value, reasons.append)
             elif split_rule_key(key):
                 reasons.append(f"a rule needs the model, and {self.title} is not told of it")
+            elif key == HUGE_PAGES:
+                continue  # It is a wish, which never makes anything fail.
             elif not _holds_anyway(key, value):
                 reasons.append(f"{self.title} cannot carry this setting")
             losses += [settings.error(key, reason, remedy) for reason in reasons]
