@@ -65,7 +65,8 @@ def test_every_setting_is_mapped_or_declared_unsupported(to):
     for key in samples.KEYS:
         profile = sample_profile(key)
         text, lost, _ = export(profile, to, allow_loss=True)
-        assert (key in [loss.key for loss in lost]) != tool.maps(key), key
+        is_loss = not tool.maps(key) and key != "env.huge_pages"  # A wish never makes one.
+        assert (key in [loss.key for loss in lost]) == is_loss, key
         if tool.maps(key):
             assert text != empty, key
         if tool.maps(key) and to in READABLE:

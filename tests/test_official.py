@@ -28,6 +28,11 @@ def test_a_name_a_profile_or_a_handler():
         assert options.intra_op_num_threads == 1
 
 
+def test_a_wish_for_huge_pages_is_no_loss():
+    profile = {"env.huge_pages": True, "session.intra_op_num_threads": 3}
+    assert ortcfg.onnxruntime_options(profile).intra_op_num_threads == 3
+
+
 def test_auto_is_counted_here(monkeypatch):
     monkeypatch.setenv("ORT_INTRA_OP_NUM_THREADS", "5")
     assert ortcfg.onnxruntime_options("default").intra_op_num_threads == 5
@@ -73,7 +78,10 @@ def native_calls(monkeypatch):
     return calls
 
 
-@pytest.mark.parametrize("key", [k for k in samples.KEYS if k != "custom_ops_libraries"])
+TESTED_APART = ("custom_ops_libraries", "env.huge_pages")
+
+
+@pytest.mark.parametrize("key", [k for k in samples.KEYS if k not in TESTED_APART])
 def test_the_whole_catalogue_through_both_back_ends(key, native_calls, dense):
     setting, route = CATALOGUE[key], route_of(key)
     companions = {
