@@ -1,7 +1,7 @@
 """`check`: every problem at once."""
 
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ortcfg.cli.outcome import Outcome
 from ortcfg.cli.request import Request
@@ -11,6 +11,9 @@ from ortcfg.profiles.files import SUFFIXES, names_in
 from ortcfg.profiles.loading import DEFAULT, unique
 from ortcfg.profiles.resolver import inspect_names
 
+if TYPE_CHECKING:
+    from ortcfg.programs.recording.checking import RecordedModels
+
 
 def check(request: Request) -> Outcome:
     arguments = request.arguments
@@ -19,18 +22,21 @@ def check(request: Request) -> Outcome:
     model = Model.of(arguments["model"]) if "model" in arguments else None
     if model and arguments.get("depth") == "files":
         raise ArgumentError("model= needs the runtime, so it cannot go with depth=files.")
+    recorded = _recorded_models(request) if "recording" in arguments else None
     if "against" in arguments and not request.names:
         raise ArgumentError("against= compares one profile with the file: add +profile=NAME.")
     selections, subject = _selections(request)
     # Another tool's file is for another machine, and the shipped profiles are for every kind.
     is_all_shipped = len(selections) > 1 and not request.files.user
-    is_for_elsewhere = not model and ("against" in arguments or is_all_shipped)
+    is_for_elsewhere = not (model or recorded) and ("against" in arguments or is_all_shipped)
     depth = arguments.get("depth", "files" if is_for_elsewhere else "runtime")
-    problems = unique(p for names in selections for p in _problems(request, names, depth, model))
+    problems = unique(
+        p for names in selections for p in _problems(request, names, depth, model, recorded)
+    )
     if arguments.get("strict"):
         problems = [problem._replace(severity="error") for problem in problems]
     counts = Counter(problem.severity for problem in problems)
-    depth = "model" if model else depth
+    depth = "model" if model or recorded else depth
     summary = (
         f"Checked {subject} at depth {depth}: "
         f"{counts['error']} error(s), {counts['warning']} warning(s)."
@@ -47,6 +53,19 @@ def check(request: Request) -> Outcome:
     return Outcome(data, [summary], messages, int(not data["ok"]))
 
 
+def _recorded_models(request: Request) -> "RecordedModels":
+    from ortcfg.programs.recording.checking import recorded_models
+    from ortcfg.programs.recording.reader import read_recording
+
+    if "model" in request.arguments:
+        raise ArgumentError("A recording names its own models, so give recording= or model=.")
+    if request.arguments.get("depth") == "files":
+        raise ArgumentError("recording= needs the runtime, so it cannot go with depth=files.")
+    if not request.names:
+        raise ArgumentError("recording= checks one profile against it: add +profile=NAME.")
+    return recorded_models(read_recording(request.arguments["recording"]))
+
+
 def _selections(request: Request) -> tuple[list[list[str]], str]:
     folder = request.files.user
     if request.names or (not folder and (request.overrides or "model" in request.arguments)):
@@ -58,7 +77,13 @@ def _selections(request: Request) -> tuple[list[list[str]], str]:
     return [[name] for name in names], f"{len(names)} profile(s) in {folder}"
 
 
-def _problems(request: Request, names: list[str], depth: str, model: Model | None) -> list[Problem]:
+def _problems(
+    request: Request,
+    names: list[str],
+    depth: str,
+    model: Model | None,
+    recorded: "RecordedModels | None",
+) -> list[Problem]:
     arguments = request.arguments
     try:
         profile, problems = inspect_names(request.files, names, request.overrides)
@@ -70,6 +95,10 @@ def _problems(request: Request, names: list[str], depth: str, model: Model | Non
         problems += runtime_problems(profile, model, problems)
         if model:
             problems += stale_tuning(profile, model, arguments.under("shapes"))
+    if recorded:
+        from ortcfg.programs.recording.checking import recording_problems
+
+        problems += list(recording_problems(profile, recorded, problems))
     if "against" in arguments:
         from ortcfg.formats.exchange import drift
 

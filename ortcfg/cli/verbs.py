@@ -4,7 +4,7 @@ from ortcfg.cli.measuring_verbs import MEASURING_VERBS
 from ortcfg.cli.verb import INPUTS, MODEL, OVERWRITE, Verb, output_file
 from ortcfg.measure.arguments import GENERATING
 from ortcfg.settings.declaration import SettingSpec
-from ortcfg.settings.kinds import FLAG, PATH, TEXT, Choice
+from ortcfg.settings.kinds import FLAG, PATH, TEXT, Choice, Size
 
 _ALLOW_LOSS = SettingSpec("allow_loss", FLAG, "Go on without what the other tool cannot carry.")
 _SECTION = SettingSpec("section", TEXT, "The part of a GenAI model. Unset, it is decoder.")
@@ -33,6 +33,24 @@ _NAMED = (
             "  ortcfg run +profile=fast_start verbose=true -- python app.py"
         ),
     ),
+    Verb(
+        "record",
+        "Run any command, and say where its models' time goes and what is wrong.",
+        "record:record",
+        (
+            output_file("output", "A folder for the recording. Only you can read it."),
+            output_file("report", "An HTML page with a timeline. Needs the report extra."),
+            SettingSpec("keep_inputs", FLAG, "False keeps the inputs' shapes, and no values."),
+            SettingSpec("max_size", Size(2**20), "The most that the folder may hold: 256MiB."),
+            OVERWRITE,
+        ),
+        takes_program=True,
+        epilogue=(
+            "Without a profile, the program runs as it always does. Stop a server with Ctrl-C.\n"
+            "bench, tune, trace and check take the folder as recording=.\n"
+            "  ortcfg record output=seen -- python app.py"
+        ),
+    ),
     Verb("list", "List the profiles.", "reference:list_profiles", takes_settings=False),
     Verb(
         "explain",
@@ -48,6 +66,7 @@ _NAMED = (
         (
             SettingSpec("depth", Choice("files", "runtime"), "files needs no runtime or device."),
             MODEL,
+            SettingSpec("recording", PATH, "A recording, whose models and options it must suit."),
             SettingSpec(
                 "shapes.*", GENERATING[0].kind, "A size to compare with a tuned profile's."
             ),

@@ -20,6 +20,7 @@ from ortcfg.support.log import warn_once
 
 _changing = Lock()
 _wrapper: Any = None
+_history_is_kept = False
 
 
 def install() -> None:
@@ -47,6 +48,14 @@ def wrap() -> None:
         warn_once(message)
 
 
+def keep_history() -> None:
+    """Note what goes into options for the rest of the process, whether or not there is a patch."""
+    global _history_is_kept
+    with _changing:
+        _history_is_kept = True
+        history.start()
+
+
 def uninstall() -> None:
     """Put everything back, unless a profile is still imposed."""
     global _wrapper
@@ -54,7 +63,8 @@ def uninstall() -> None:
         if imposed():
             return
         _on_import.remove()
-        history.stop()
+        if not _history_is_kept:
+            history.stop()
         # A session that outlives its patch needs the wrapper to plan again in `set_providers`.
         # The wrapper does nothing for any other.
         if _wrapper is None or forks.any_are_alive():

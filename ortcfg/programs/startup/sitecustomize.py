@@ -1,4 +1,4 @@
-"""Python runs this at the start of every process below `ortcfg run`.
+"""Python runs this at the start of every process below `ortcfg run` or `ortcfg record`.
 
 It imports ortcfg only once the program imports `onnxruntime`, so other processes pay next to
 nothing. The interpreter may be any, so the file keeps to syntax that old versions accept.
@@ -9,6 +9,7 @@ import sys
 
 _FOLDER = os.path.dirname(__file__)
 _RUN_VARIABLE = "_ORTCFG_RUN"
+_RECORD_VARIABLE = "_ORTCFG_RECORD"
 
 # Importing the hook by its full name would import all of ortcfg first.
 sys.path.insert(0, os.path.dirname(_FOLDER))
@@ -19,8 +20,9 @@ finally:
 
 
 def _warn(reason: object) -> None:
+    lacking = "the profile" if os.environ.get(_RUN_VARIABLE) else "being recorded"
     if sys.stderr is not None:
-        sys.stderr.write(f"ortcfg: {sys.executable} runs without the profile: {reason}.\n")
+        sys.stderr.write(f"ortcfg: {sys.executable} runs without {lacking}: {reason}.\n")
 
 
 def _patch() -> None:
@@ -30,6 +32,15 @@ def _patch() -> None:
         _warn(f"it cannot import ortcfg ({error})")
     else:
         start()
+
+
+def _record_own_sessions() -> None:
+    try:
+        from ortcfg.programs.launched import start_own_sessions
+    except Exception as error:  # The program may have a release of ortcfg that cannot record.
+        _warn(f"it cannot import the recorder ({error})")
+    else:
+        start_own_sessions()
 
 
 def _run_the_hidden_sitecustomize() -> None:
@@ -44,7 +55,9 @@ def _run_the_hidden_sitecustomize() -> None:
 
 def _start() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != _FOLDER]
-    if not os.environ.get(_RUN_VARIABLE):
+    if os.environ.get(_RECORD_VARIABLE):
+        import_hook.AfterImport("ortcfg.session.session", _record_own_sessions).install()
+    elif not os.environ.get(_RUN_VARIABLE):
         _run_the_hidden_sitecustomize()
         return
     hook = import_hook.AfterImport("onnxruntime", _patch)

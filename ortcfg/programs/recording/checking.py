@@ -1,0 +1,93 @@
+"""Checking a profile against the models and the options of a recorded program."""
+
+from collections.abc import Iterator
+
+from ortcfg.core.library import runtime
+from ortcfg.errors import FileError, Problem, ProfileError, Source
+from ortcfg.model.source import Model
+from ortcfg.plan.plan import PlanRequest, Program
+from ortcfg.plan.planner import make_plan
+from ortcfg.plan.program import PROGRAM
+from ortcfg.profiles.profile import Profile
+from ortcfg.profiles.resolver import Resolved
+from ortcfg.profiles.rules import rules_of, settings_for
+from ortcfg.programs.recording.contents import model_name, unchanged_model
+from ortcfg.programs.recording.findings import rule_remedy
+from ortcfg.programs.recording.layout import Setup
+from ortcfg.programs.recording.reader import Recording
+from ortcfg.session.checking import runtime_problems
+from ortcfg.settings.entries import Entry, check_entries
+from ortcfg.settings.values import Settings
+
+RecordedModels = list[tuple[Setup, Model]]
+
+
+def recorded_models(recording: Recording) -> RecordedModels:
+    """Each setup of this recording with its model, which must not have changed."""
+    setups = recording.setups
+    if not setups:
+        raise FileError(
+            f"The recording '{recording.folder}' has no session. Record the program while it "
+            "does some of its work."
+        )
+    by_key = {setup.model_key: setup for setup in setups}
+    models = {key: unchanged_model(recording, setup) for key, setup in by_key.items()}
+    return [(setup, models[setup.model_key]) for setup in setups]
+
+
+def stored_settings(plain: dict[str, object]) -> Settings:
+    """Settings that a recording holds as data, without any that this release does not know."""
+    good, _ = check_entries(Entry(key, value, PROGRAM) for key, value in plain.items())
+    return Settings(good)
+
+
+def recording_problems(
+    profile: Profile, models: RecordedModels, known: list[Problem]
+) -> Iterator[Problem]:
+    """What would go wrong if the program ran with a profile.
+
+    Args:
+        profile: The profile.
+        models: What `recorded_models` gave.
+        known: The problems that the profile has by itself, which are not repeated.
+    """
+    used: set[str] = set()
+    for setup, model in models:
+        if setup.names_profile:
+            message = f"{setup.opened_by} names a profile for {model_name(setup)}, and keeps it"
+            remedy = "To let 'ortcfg run' choose, remove the name from the program."
+            yield Problem(message, remedy, Source("recording"), severity="warning")
+            continue
+        settings, rules = settings_for(profile._settings, model, setup.callers)
+        used.update(rules)
+        for problem in _problems_with(setup, model, profile.name, settings, known):
+            if not any(problem.key == other.key and other.key for other in known):
+                yield problem._replace(message=f"{problem.message}, for {model_name(setup)}")
+    for rule in rules_of(profile._settings):
+        if rule.match and rule.name not in used:
+            source = next(iter(rule.match.entries.values())).source
+            message = "the rule matches none of the recording's models"
+            remedy = rule_remedy(rule.name, models[0][0])
+            key = f"models.{rule.name}"
+            yield Problem(message, remedy, source, key, severity="warning", code="unused_rule")
+
+
+def _problems_with(
+    setup: Setup, model: Model, name: str | None, settings: Settings, known: list[Problem]
+) -> list[Problem]:
+    problems: list[Problem] = []
+    # Without the program's own libraries or weights, a model may not load under any profile.
+    if not setup.options or not (setup.options.calls or setup.options.not_kept):
+        for_model, _ = Profile._inspect(settings.entries.values(), name)
+        problems += runtime_problems(for_model, model, known)
+    if setup.options:
+        program = Program(stored_settings(setup.own_settings), {}, setup.why_not_cached)
+        request = PlanRequest(Resolved(name, settings), runtime().build, model, (), program)
+        try:
+            merged = make_plan(request).problems
+        except ProfileError as error:
+            merged = error.problems
+        # `run` skips a key that the program's options rule out, and goes on.
+        keys = {problem.key for problem in problems}
+        problems += [p._replace(severity="warning") for p in merged if p.key not in keys]
+    return problems

@@ -1,0 +1,187 @@
+"""The stored format of a recording, which docs/recording.md describes.
+
+Every later release must read what this one writes. So a field is never removed or given another
+meaning, and a new one needs a default.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+FORMAT = "ortcfg recording"
+FORMAT_VERSION = 1
+
+MANIFEST = "recording.json"
+SUMMARY = "summary.json"
+PROCESSES = "processes"
+INPUTS = "inputs"
+MODELS = "models"
+LEDGERS = "space"
+
+# The files of one process, under PROCESSES, have one name and these endings.
+EVENTS, CALLS, UNLISTED = ".jsonl", ".calls", ".unlisted.json"
+
+# One call. Times are in seconds, and `start` counts from the start of the command.
+CALL = np.dtype(
+    [
+        ("start", "<f8"),
+        ("seconds", "<f4"),
+        ("cpu", "<f4"),  # what the whole process used during the call
+        ("pause_cpu", "<f4"),  # what other threads used in the pause before it
+        ("session", "<u4"),
+        ("signature", "<u4"),
+        ("thread", "<u2"),
+        ("failed", "<u2"),
+    ]
+)
+CALL_STRUCT = "<dfffIIHH"
+
+# The methods of SessionOptions whose calls are stored, beside that which adds a config entry.
+ADD_LIBRARY = "register_custom_ops_library"
+REPEATABLE_METHODS = (
+    ADD_LIBRARY,
+    "add_free_dimension_override_by_name",
+    "add_free_dimension_override_by_denotation",
+)
+
+# The types of an input that is no tensor.
+SEQUENCE, OTHER = "sequence", "other"
+
+
+class ModelFile(NamedTuple):
+    """A model's file, as it was when the recording ended."""
+
+    path: str
+    size: int
+    modified: int  # in nanoseconds
+    sha256: str
+    weights: dict[str, str]  # the SHA-256 of each file of external weights, by its path
+    weights_size: int
+
+
+class Manifest(NamedTuple):
+    """The content of recording.json. The fields with defaults are filled in at the end."""
+
+    ortcfg: str
+    command: list[str]
+    cpu: str
+    profile: str | None
+    profile_words: list[str]  # the words that give `ortcfg run` the same profile
+    rules: list[str]
+    keep_inputs: bool
+    max_size: int
+    seconds: float | None = None
+    status: int | None = None
+    journals: dict[str, list[int]] | None = None  # each file's size and CRC-32, by its name
+    model_files: list[ModelFile] | None = None
+
+
+class ProcessStart(NamedTuple):
+    pid: int
+    runtime: str
+    cpus: list[int]  # those that it may run on
+    cores: int  # how many it can keep busy
+    default_threads: int  # what the runtime gives a session that sets no count
+
+
+class Options(NamedTuple):
+    """What a program itself gave the official API."""
+
+    attributes: dict[str, Any]  # of its SessionOptions, where they differ from the defaults
+    entries: dict[str, str]
+    calls: list[list[Any]]  # other calls on its options: a method's name, and then its arguments
+    not_kept: list[str]  # the methods whose arguments cannot be stored
+    providers: dict[str, dict[str, str]]
+    disabled_optimizers: list[str]
+
+
+class Setup(NamedTuple):
+    """A model, and one way in which it was opened. Any number of sessions may share it."""
+
+    path: str | None  # None for a model that was given as bytes
+    size: int
+    modified: int  # in nanoseconds, and 0 for bytes
+    sha256: str | None  # only for bytes
+    opened_by: str
+    callers: list[str]
+    options: Options | None  # None for an `ortcfg.Session`
+    own_settings: dict[str, Any]  # the options, as far as a profile's keys can say them
+    why_not_cached: str | None
+    providers: list[str]  # those that it got
+    described: dict[str, Any] | None  # what `ortcfg.describe` said, if ortcfg opened it
+    names_profile: bool  # whether the code names a profile, which `ortcfg run` leaves alone
+
+    @property
+    def model_key(self) -> str:
+        """The same for all setups of one model, in any process."""
+        return self.sha256 or f"{self.path} {self.size} {self.modified}"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What was in effect."""
+        return self.own_settings | self.report("settings", {})  # type: ignore[no-any-return]
+
+    def report(self, field: str, otherwise: Any) -> Any:
+        """A field of `described`, or `otherwise` for a session that had no profile."""
+        return (self.described or {}).get(field, otherwise)
+
+
+class SessionStart(NamedTuple):
+    setup: int
+    at: float
+    seconds: float
+    cpu: float
+    cause: str  # "opened", "set_providers", or "inherited" through fork
+
+
+class SessionEnd(NamedTuple):
+    session: int
+    at: float
+
+
+class Input(NamedTuple):
+    name: str
+    type: str  # NumPy's name for the element type, "str", SEQUENCE or OTHER
+    shape: list[int]
+
+
+class Signature(NamedTuple):
+    """What calls have in common, apart from their values."""
+
+    key: str  # It starts the names of the files with its inputs, and is the same in any process.
+    method: str
+    inputs: list[Input]
+    outputs: list[str]  # empty for all of them
+    run_options: dict[str, str] | None  # the entries of the program's own RunOptions, if any
+
+
+class ProcessEnd(NamedTuple):
+    at: float
+
+
+class Stop(NamedTuple):
+    """The process went on, and its recording did not."""
+
+    reason: str
+
+
+# Each line of a process's events is {NAME: FIELDS}. Setups, sessions and signatures are
+# numbered from 0 in the order of their lines.
+EVENT_TYPES: dict[str, Any] = {
+    "process": ProcessStart,
+    "setup": Setup,
+    "session": SessionStart,
+    "closed": SessionEnd,
+    "signature": Signature,
+    "exit": ProcessEnd,
+    "stop": Stop,
+}
+
+
+def as_data(value: Any) -> Any:
+    """Any of the types above, as data that JSON can hold."""
+    if hasattr(value, "_asdict"):
+        return {name: as_data(item) for name, item in value._asdict().items()}
+    if isinstance(value, list):
+        return [as_data(item) for item in value]
+    return value

@@ -1,0 +1,98 @@
+"""Keeping a bounded sample of real inputs, and the models that were given as bytes.
+
+An .npz file holds the inputs of one call. A member's name is the input's position in the
+signature, a dot, and the position in a sequence, which is 0 for a tensor.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from ortcfg.programs.recording import layout, space
+from ortcfg.programs.recording.environment import Destination
+from ortcfg.programs.recording.layout import Signature
+from ortcfg.programs.recording.values import as_arrays, size_class
+
+# A signature's first call often has an empty state or is a warm-up, so later ones are kept too.
+SAMPLED_CALLS = frozenset({1, 8, 64, 512})
+
+# Each model keeps this many samples of any shapes. After them, only a new size gets one.
+_FREE_SAMPLES = 32
+# The share of the space left that one sample may take. This keeps room for models that come later.
+_FOR_FIRST, _FOR_NEW_SIZE, _FOR_MORE = 1.0, 0.5, 0.05
+_ARCHIVE_OVERHEAD = 512  # bytes for each array, at most
+
+
+class Samples:
+    """What one process keeps. Whatever another has kept already, it leaves."""
+
+    def __init__(self, to: Destination) -> None:
+        self._to = to
+        self._space = space.Allowance(to, space.DATA)
+        self._sizes: dict[str, Counter[int]] = {}  # each model's samples, by their size class
+
+    def keep_model(self, sha256: str, content: bytes) -> None:
+        """Store a model that has this hash and content, if there is room."""
+        path = os.path.join(self._to.folder, layout.MODELS, f"{sha256}.onnx")
+        if not os.path.exists(path) and self._space.take(len(content)):
+            _write_whole(path, lambda file: file.write(content))
+
+    def offer(self, model: str, signature: Signature, call: int, feed: Mapping[str, Any]) -> None:
+        """Store the inputs of a call, if they add enough to what this model has.
+
+        Args:
+            model: The model's key.
+            signature: The call's signature.
+            call: How many calls with that signature have succeeded, this one included.
+            feed: The inputs.
+        """
+        sizes, size = self._sizes.setdefault(model, Counter()), size_class(signature.inputs)
+        if not self._to.keep_inputs or (size in sizes and sizes.total() >= _FREE_SAMPLES):
+            return
+        path = os.path.join(self._to.folder, layout.INPUTS, f"{signature.key}-{call}.npz")
+        if not os.path.exists(path):
+            share = _FOR_MORE if size in sizes else _FOR_NEW_SIZE if sizes else _FOR_FIRST
+            members = _members(signature, feed)
+            if not members or not self._space.take(sum(map(_stored_size, members.values())), share):
+                return
+            # NumPy would pickle an array of Python strings.
+            plain: dict[str, Any] = {
+                name: array.astype(str) if array.dtype == object else array
+                for name, array in members.items()
+            }
+            _write_whole(path, lambda file: np.savez(file, **plain))
+        sizes[size] += 1
+
+
+def _members(signature: Signature, feed: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    members = {}
+    for position, described in enumerate(signature.inputs):
+        arrays = as_arrays(described, feed[described.name])
+        if arrays is None:
+            return {}
+        for index, array in enumerate(arrays):
+            members[f"{position}.{index}"] = array
+    return members
+
+
+def _stored_size(array: np.ndarray) -> int:
+    if array.dtype != object:
+        return array.nbytes + _ARCHIVE_OVERHEAD
+    # Every string is stored as wide as the longest, in four bytes a character.
+    longest = max((len(str(item)) for item in array.flat), default=0)
+    return array.size * max(longest, 1) * 4 + _ARCHIVE_OVERHEAD
+
+
+def _write_whole(path: str, write: Callable[[BinaryIO], object]) -> None:
+    draft = f"{path}.{os.getpid()}.partial"
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            write(file)
+        os.replace(draft, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.remove(draft)
