@@ -1,8 +1,11 @@
 """`bench`, `tune` and `trace`."""
 
+import os
+import shlex
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import ortcfg
@@ -13,12 +16,19 @@ from ortcfg.cli.result_files import ResultFiles, text_saver
 from ortcfg.cli.terminal import progress_bar
 from ortcfg.errors import ArgumentError
 from ortcfg.measure.answer import metric_table
+from ortcfg.measure.bench import bench_command
 from ortcfg.measure.lab import Candidate
 from ortcfg.measure.metrics import counted
+from ortcfg.measure.replay import script_of
 from ortcfg.measure.results import BenchResult
 from ortcfg.measure.trace import trace as trace_model
+from ortcfg.measure.trace_recording import trace_recording
+from ortcfg.measure.trace_result import TraceResult
 from ortcfg.model.source import Model
+from ortcfg.profiles.files import GROUP
 from ortcfg.profiles.loading import BASELINE, DEFAULT
+from ortcfg.programs.recording.folder import require_not_part_of
+from ortcfg.programs.recording.reader import read_manifest, read_recording
 
 # The library functions take all the other arguments, under the same names.
 _COMMAND_LINE_ONLY = (
@@ -30,6 +40,7 @@ _COMMAND_LINE_ONLY = (
     "format",
     "config_dir",
 )
+_NOT_FOR_A_COMMAND = ("model", "recording", "inputs", "shapes", "workload", "duration", "tolerance")
 _TRACE_ROWS_SHOWN = 8
 
 
@@ -43,9 +54,14 @@ def bench(request: Request) -> Outcome:
         # With the overrides on both sides, there would be nothing to compare them with.
         is_baseline = index == 0 and len(selections) > 1
         profiles.append(request.load(names, [] if is_baseline else request.overrides))
+    if request.program:
+        _refuse_with("a command", request, *_NOT_FOR_A_COMMAND)
     _require_writable_outputs(request, profiles)
     with progress_bar() as progress:
-        result = ortcfg.bench(profiles=profiles, progress=progress, **_keywords(request))
+        if request.program:
+            result = bench_command(request.program, profiles, request.arguments, progress)
+        else:
+            result = ortcfg.bench(profiles=profiles, progress=progress, **_keywords(request))
 
     files = ResultFiles(request)
     files.write(request.arguments.get("output"), result.save)
@@ -71,8 +87,11 @@ def tune(request: Request) -> Outcome:
         if samples:
             raise ArgumentError("With samples=, output= is the profile: name a .yaml file.")
         output, samples = None, output
+    # The library knows best what a recorded program has when no profile is named.
+    is_named = request.names or request.overrides or "recording" not in request.arguments
     with progress_bar() as progress:
-        result = ortcfg.tune(profile=baseline, progress=progress, **_keywords(request))
+        profile = baseline if is_named else BASELINE
+        result = ortcfg.tune(profile=profile, progress=progress, **_keywords(request))
 
     trials, confirmation = result.trials, result.confirmation
     evidence, notes = result._evidence(), result._main_notes()
@@ -87,6 +106,8 @@ def tune(request: Request) -> Outcome:
     view += [f"Tried {counted(len(trials.profiles) - 1, 'change')}.", *notes, *files.written]
     if result.improved and (not output or files.errors):
         view += ["", result.profile._yaml().rstrip()]
+    if result.improved and output and not files.errors and "recording" in request.arguments:
+        view += _how_to_use(Path(output), request.arguments["recording"])
     errors = list(files.errors)
     if not result.decided:
         errors.append("The search is undecided, so no profile was written.")
@@ -101,8 +122,18 @@ def tune(request: Request) -> Outcome:
     return Outcome(data, view, errors, _status(trials.interrupted, errors))
 
 
+def _how_to_use(profile_file: Path, recording: str) -> list[str]:
+    if profile_file.parent.name != GROUP:
+        return [f"To use it, move it to conf/{GROUP}/, and give ortcfg run --config-dir conf."]
+    words = ["--config-dir", str(profile_file.parent.parent), f"+profile={profile_file.stem}"]
+    command = ["ortcfg", "run", *words, "--", *read_manifest(Path(recording)).command]
+    return ["To use it:", f"    {shlex.join(command)}"]
+
+
 def trace(request: Request) -> Outcome:
-    """Say where the requested model's time goes."""
+    """Say where the time of the requested model or recording goes."""
+    if "recording" in request.arguments:
+        return _trace_recording(request)
     profile, arguments = request.profile(), request.arguments
     _require_writable_outputs(request, [profile])
     candidate = Candidate(profile.name or DEFAULT, profile._settings)
@@ -115,24 +146,74 @@ def trace(request: Request) -> Outcome:
         from ortcfg.measure.trace_report import trace_page  # It needs matplotlib.
 
         files.write(arguments["report"], text_saver(partial(trace_page, result)))
+    view = [(result.summary, "strong"), *_trace_view(result), *files.written]
+    return Outcome(result.to_dict(), view, files.errors, _status(False, files.errors))
+
+
+def _trace_recording(request: Request) -> Outcome:
+    _refuse_with("recording=", request, "model", "inputs", "shapes")
+    profile, arguments = request.profile(BASELINE), request.arguments
+    _require_writable_outputs(request, [profile])
+    candidate = Candidate(profile.name or BASELINE, profile._settings)
+    result = trace_recording(script_of(arguments["recording"]), candidate, arguments)
+
+    files = ResultFiles(request)
+    if "report" in arguments:
+        from ortcfg.measure.trace_report import recording_trace_page  # It needs matplotlib.
+
+        files.write(arguments["report"], text_saver(partial(recording_trace_page, result)))
+    costliest = result.models[0]
     view: list[Cell | Table] = [(result.summary, "strong")]
+    if len(result.models) > 1:
+        view += ["", f"The tables are of {costliest.name}. report= and format=json have them all."]
+    view += [*_trace_view(costliest.result), *result.notes, *files.written]
+    return Outcome(result.to_dict(), view, files.errors, _status(False, files.errors))
+
+
+def _trace_view(result: TraceResult) -> list[Cell | Table]:
+    view: list[Cell | Table] = []
     for title, heading, rows in result.breakdowns():
         view += ["", (title, "strong"), Table(heading, rows[:_TRACE_ROWS_SHOWN])]
         if hidden := rows[_TRACE_ROWS_SHOWN:]:
             view.append((f"report= and format=json list {len(hidden)} more.", "quiet"))
-    view += ["", (result.conditions, "quiet"), *result.notes, *files.written]
-    return Outcome(result.to_dict(), view, files.errors, _status(False, files.errors))
+    return [*view, "", (result.conditions, "quiet"), *result.notes]
+
+
+def _refuse_with(subject: str, request: Request, *sections: str) -> None:
+    for key in request.arguments:
+        if key.partition(".")[0] in sections:
+            raise ArgumentError(f"{key}= has no effect with {subject}. Remove one of the two.")
 
 
 def _require_writable_outputs(request: Request, profiles: Sequence[ortcfg.Profile]) -> None:
     """Refuse now what would otherwise fail only after the measuring."""
-    models = _as_list(request.required("model", "FILE.onnx"))
-    for model in models:
+    if "recording" in request.arguments:
+        _refuse_with("recording=", request, "model", "inputs", "shapes", "workload")
+        models = _files_of(request.arguments["recording"])
+        _keep_out_of_the_recording(request)
+    elif request.program:
+        models = []
+    else:
+        models = _as_list(request.required("model", "FILE.onnx, or recording=DIR"))
+    for model in models or [None]:
         for inputs in _as_list(request.arguments.get("inputs")):
             single = request.arguments.changed({"model": model, "inputs": inputs})
-            require_free(request._replace(arguments=single), Model.of(model), profiles)
+            opened = None if model is None else Model.of(model)
+            require_free(request._replace(arguments=single), opened, profiles)
     if "report" in request.arguments:
         import_module("ortcfg.measure.drawing")  # This fails without matplotlib.
+
+
+def _files_of(recording: str) -> list[Any]:
+    """The recording's model files. One that is gone is reported later, in better words."""
+    paths = {setup.path for setup in read_recording(recording).setups}
+    return [path for path in paths if path and os.path.isfile(path) and os.path.getsize(path)]
+
+
+def _keep_out_of_the_recording(request: Request) -> None:
+    for key in ("output", "samples", "report"):
+        if key in request.arguments:
+            require_not_part_of(Path(request.arguments["recording"]), key, request.arguments[key])
 
 
 def _as_list(value: Any) -> list[Any]:

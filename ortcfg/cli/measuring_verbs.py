@@ -36,6 +36,8 @@ class _PathForEachModel(Kind):
 
 _REPORT = output_file("report", "An HTML page with plots. Needs the report extra.")
 
+_RECORDING = SettingSpec("recording", PATH, "A folder that record wrote, in place of model=.")
+
 _MEASURING = (
     SettingSpec(
         "model",
@@ -47,6 +49,7 @@ _MEASURING = (
         _PathForEachModel(may_be_null=True),
         "An .npz file or a folder of them, or [a,b] for several models. Unset, they are generated.",
     ),
+    _RECORDING,
     _REPORT,
     OVERWRITE,
 )
@@ -54,13 +57,18 @@ _MEASURING = (
 MEASURING_VERBS = (
     Verb(
         "bench",
-        "Measure profiles side by side on a model.",
+        "Measure profiles side by side on a model, a recording or a whole command.",
         "measure:bench",
         (
             SettingSpec("profiles", ListOf(ListOf(TEXT)), "The profiles, the baseline first."),
             output_file("output", "A JSON file for the raw samples."),
             *_MEASURING,
             *BENCH,
+        ),
+        takes_program=True,
+        epilogue=(
+            "A command must end by itself. It runs once for each profile in each round.\n"
+            "  ortcfg bench 'profiles=[stock,fast_start]' -- python app.py"
         ),
     ),
     Verb(
@@ -83,6 +91,6 @@ MEASURING_VERBS = (
         "trace",
         "Say where a model's time goes: by operator type, node and provider.",
         "measure:trace",
-        (MODEL, INPUTS, _REPORT, OVERWRITE, *TRACE),
+        (MODEL, INPUTS, _RECORDING, _REPORT, OVERWRITE, *TRACE),
     ),
 )

@@ -5,10 +5,13 @@ import re
 import shlex
 import time
 from collections.abc import Iterator, Mapping
+from importlib import import_module
 from pathlib import Path
 
 from ortcfg.cli.outcome import Outcome, shown
+from ortcfg.cli.outputs import require_free
 from ortcfg.cli.request import Request
+from ortcfg.cli.result_files import ResultFiles, text_saver
 from ortcfg.errors import ArgumentError, OrtcfgError
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.plan.guards.machine import missing_folders
@@ -47,6 +50,8 @@ def record(request: Request) -> Outcome:
     profile = request.profile() if request.names or request.overrides else None
     environment = _environment_for(profile)
     manifest = _manifest(request, profile)
+    if "report" in request.arguments:
+        _require_writable_report(request, folder)
     recording_folder.begin(folder, manifest, request.arguments.get("overwrite", False))
 
     to = Destination(str(folder), time.perf_counter(), manifest.keep_inputs, manifest.max_size)
@@ -64,10 +69,28 @@ def record(request: Request) -> Outcome:
         lines += _summary_lines(summary)
         recording_folder.write_manifest(folder, summary.recording.manifest)
         recording_folder.write_json(folder / SUMMARY, summary.to_dict())
-        lines += ["", *_next_steps(summary, given_folder)]
+        lines.append("")
+        if "report" in request.arguments:
+            lines += _write_report(request, summary)
+        lines += _next_steps(summary, given_folder)
     except OrtcfgError as error:
         lines.append(f"ortcfg: {error}")
     return Outcome({}, [], lines, status)
+
+
+def _require_writable_report(request: Request, folder: Path) -> None:
+    """Refuse now what would otherwise fail only after the program has run."""
+    import_module("ortcfg.measure.drawing")  # This fails without matplotlib.
+    recording_folder.require_not_part_of(folder, "report", request.arguments["report"])
+    require_free(request._replace(arguments=request.arguments.without(["output"])))
+
+
+def _write_report(request: Request, summary: Summary) -> list[str]:
+    from ortcfg.measure.recording_report import recording_page  # It needs matplotlib.
+
+    files = ResultFiles(request)
+    files.write(request.arguments["report"], text_saver(lambda: recording_page(summary)))
+    return [*files.written, *files.errors]
 
 
 def _environment_for(profile: Profile | None) -> Mapping[str, str]:

@@ -18,10 +18,10 @@ Row = list[tuple[str, str | None]]  # each cell's text, and its verdict if it ha
 
 # The metrics of a family mostly move together, so a sentence names only the first that changed.
 _FAMILIES = (
-    ("p50", "throughput", "p95", "p99"),
-    ("cpu",),
+    ("wall", "mean", "p50", "throughput", "p95", "p99"),
+    ("total_cpu", "cpu"),
     ("startup", "load", "first_run"),
-    ("peak_memory", "retained_memory", "pss"),
+    ("peak_pss", "peak_memory", "retained_memory", "pss"),
 )
 _MOST_GAINS_NAMED = 3
 _WIDEST_INTERVAL = 100  # its upper end over its lower: one that is wider tells a reader nothing
@@ -50,9 +50,10 @@ def answer(profiles: Sequence[ProfileResult], tolerance: float, first: Sequence[
     if not baseline.samples:
         return [f"The baseline {baseline.name} has no sample, so nothing was compared."]
     if not others:
+        known = [[name for name in family if name in baseline.metrics] for family in _FAMILIES]
         figures = [
             f"{METRICS[name].label} {with_unit(shown_value(baseline, baseline, name), name)}"
-            for name in (*first, *(family[0] for family in _FAMILIES))
+            for name in (*first, *(family[0] for family in known if family))
             if name in baseline.metrics
         ]
         return [f"{baseline.name} has {listed(figures) or 'no known metric'}."]

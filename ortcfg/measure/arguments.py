@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ortcfg.errors import ArgumentError, Source
-from ortcfg.measure.metrics import METRICS, OBJECTIVES
+from ortcfg.measure.metrics import COMMAND_METRICS, METRICS, OBJECTIVES
 from ortcfg.settings.catalogue import Catalogue
 from ortcfg.settings.declaration import SettingSpec
 from ortcfg.settings.entries import check_entries, flatten, layer
@@ -47,7 +47,7 @@ def _limit_on(name: str) -> SettingSpec:
 TUNE = (
     *_MEASURING,
     SettingSpec("objective", Choice(*OBJECTIVES), "What to improve. Unset, it is latency."),
-    *map(_limit_on, METRICS),
+    *(_limit_on(name) for name in METRICS if name not in COMMAND_METRICS),
     SettingSpec("only", ListOf(TEXT), "Try only these keys."),
     SettingSpec("lossy", FLAG, "Also try settings that change the numbers."),
     SettingSpec("fix_shapes", FLAG, "Also try fixing the dimensions at the measured sizes."),

@@ -1,25 +1,30 @@
 """`bench`: profiles side by side."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from ortcfg.errors import ArgumentError
 from ortcfg.measure.arguments import BENCH, check_arguments
+from ortcfg.measure.command import CommandRuns
 from ortcfg.measure.experiment import Experiment
 from ortcfg.measure.host_lock import host_lock
 from ortcfg.measure.lab import Candidate, Lab, Progress, deadline_for
 from ortcfg.measure.model_files import models_of
 from ortcfg.measure.probe import InputsOfModels
+from ortcfg.measure.replay import Replay, script_of
 from ortcfg.measure.results import BenchResult
 from ortcfg.model.source import ModelLike
 from ortcfg.profiles.resolver import ProfileLike, settings_of
+from ortcfg.settings.values import Settings
 from ortcfg.support.files import StrPath
 
 
 def bench(
-    model: ModelLike | Sequence[ModelLike],
+    model: ModelLike | Sequence[ModelLike] | None = None,
     profiles: Sequence[ProfileLike] = ("stock", "default"),
     *,
+    recording: StrPath | None = None,
     inputs: InputsOfModels = None,
     shapes: Mapping[str, int] | None = None,
     workload: Mapping[str, float] | None = None,
@@ -37,6 +42,8 @@ def bench(
     Args:
         model: A path or bytes. With a list of them, each request runs every model once, in order.
         profiles: The baseline, and then the others. Each is anything that `Session` takes.
+        recording: A folder that `ortcfg record` wrote, to replay in place of `model`, `inputs`,
+            `shapes` and `workload`. Each profile is merged with the program's own options.
         inputs: A mapping of names to arrays, a list of those, an .npz file or a folder of them.
             For several models, a list with one such item for each. None generates them.
         shapes: Sizes for the dynamic dimensions of generated inputs, by name.
@@ -57,6 +64,7 @@ def bench(
 
     Raises:
         MeasurementError: The baseline could not run the model once.
+        FileError: The recording is damaged, or one of its models has changed since.
     """
     arguments = check_arguments(
         BENCH,
@@ -66,7 +74,53 @@ def bench(
     )
     if not isinstance(profiles, list | tuple) or not profiles:
         raise ArgumentError("profiles is a list of one or more profiles, the baseline first.")
-    models, candidates = models_of(model), candidates_of(profiles, config_dir)
+    candidates = candidates_of(profiles, config_dir)
+    if recording is None:
+        models = models_of(model)
+        return compare_profiles(
+            partial(Experiment, models, candidates, inputs, arguments),
+            candidates,
+            arguments,
+            progress,
+        )
+    script = script_of(recording, model=model, inputs=inputs, shapes=shapes, workload=workload)
+    replay = partial(Replay, script, candidates, arguments, with_largest=True)
+    return compare_profiles(replay, candidates, arguments, progress)
+
+
+def bench_command(
+    command: Sequence[str],
+    profiles: Sequence[ProfileLike],
+    arguments: Settings,
+    progress: Progress | None,
+) -> BenchResult:
+    """Run a command to its end under each profile, and compare each with the first.
+
+    Args:
+        command: The program and its arguments.
+        profiles: The baseline, and then the others.
+        arguments: Any of `rounds`, `budget`, `timeout` and `seed`, already checked.
+        progress: As for `bench`.
+    """
+    arguments = arguments.changed({"rounds": 10, "seed": 0}).updated(arguments)
+    runs = CommandRuns(command, arguments)
+    return compare_profiles(lambda _: runs, candidates_of(profiles, None), arguments, progress)
+
+
+def compare_profiles(
+    begin: Callable[[float], Experiment | Replay | CommandRuns],
+    candidates: Sequence[Candidate],
+    arguments: Settings,
+    progress: Progress | None,
+) -> BenchResult:
+    """Take the rounds of a `bench`.
+
+    Args:
+        begin: Takes the deadline, and gives the sampler.
+        candidates: The profiles, the baseline first.
+        arguments: The checked `rounds`, `seed` and `budget`.
+        progress: As for `bench`.
+    """
     with host_lock():
         started = time.monotonic()
         deadline = deadline_for(arguments.get("budget"), started)
@@ -78,14 +132,14 @@ def bench(
                 share_of_time = (time.monotonic() - started) / (deadline - started)
                 progress(max(share_of_samples, share_of_time), name)
 
-        experiment = Experiment(models, candidates, inputs, arguments, deadline)
-        lab = Lab(experiment, time.monotonic, deadline, arguments["seed"], report_progress)
+        sampler = begin(deadline)
+        lab = Lab(sampler, time.monotonic, deadline, arguments["seed"], report_progress)
         interrupted = False
         try:
             lab.run_rounds(candidates, arguments["rounds"])
         except KeyboardInterrupt:
             interrupted = True
-    return experiment.result(lab, candidates, interrupted)
+    return sampler.result(lab, candidates, interrupted)
 
 
 def candidates_of(profiles: Sequence[ProfileLike], config_dir: StrPath | None) -> list[Candidate]:

@@ -49,7 +49,7 @@ def plot(
         axes = figure.subplots()
         draw(axes)
         if legend:
-            labels = [_label(name) for name in legend]
+            labels = [short_label(name) for name in legend]
             marks = [axes.plot([], [], "o", color=color)[0] for color in legend.values()]
             columns = int(size[0] * _LEGEND_CHARACTERS_PER_INCH / (max(map(len, labels)) + 6))
             figure.legend(marks, labels, loc="outside lower center", ncols=max(columns, 1))
@@ -68,6 +68,7 @@ def use_log_scale(axes: Axes, low: float, high: float) -> None:
     axes.xaxis.set_minor_formatter(NullFormatter())
 
 
-def _label(name: str) -> str:
+def short_label(name: str) -> str:
+    """The end of this name, in characters that SVG can hold."""
     printable = "".join(character if character.isprintable() else "?" for character in name)
     return printable if len(printable) <= _LONGEST_LABEL else f"…{printable[-_LONGEST_LABEL:]}"

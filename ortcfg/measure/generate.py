@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from ortcfg.errors import ArgumentError, InputError, OrtError
 from ortcfg.measure.arrays import Feed
 from ortcfg.measure.dimensions import choose_sizes, dynamic_axes
 from ortcfg.model.description import NodeArg, numpy_name, split_type
+from ortcfg.programs.recording.layout import Input
+from ortcfg.programs.recording.values import element_count
 from ortcfg.session.session import Session
 
 MAX_ELEMENTS = 2**29
@@ -21,6 +23,8 @@ _HOW_TO_SUPPLY = (
 )
 # A signature does not say how large a vocabulary is, so smaller ids are tried in turn.
 _ID_LIMITS = (100, 2, 1)
+_SAFE_ID_LIMIT = 2  # for a replay, which has only one try
+_ONNX_NAMES = {"float32": "float", "float64": "double", "str": "string"}
 _SAMPLE_RATE = 16_000  # what nearly every speech model is trained on
 _SAMPLE_RATE_NAME = re.compile(r"(^|[\W_])(sr|fs)($|[\W_])|sampl(e|ing)[\W_]?(rate|freq)")
 # A vector this short is a few scalars in one input, such as a voice's speed and noise.
@@ -70,6 +74,27 @@ def run_generated(session: Session, shapes: Mapping[str, int], seed: int) -> Gen
     raise InputError(
         f"The model refused generated inputs of sizes {sizes}: {failures[0]}\n{_HOW_TO_SUPPLY}"
     )
+
+
+def can_generate(inputs: Sequence[Input]) -> bool:
+    """Whether `generate_like` can make values for these recorded inputs."""
+    is_too_large = element_count(inputs) > MAX_ELEMENTS
+    return not is_too_large and all(numpy_name(_element_type(item)) for item in inputs)
+
+
+def generate_like(inputs: Sequence[Input], seed: int) -> Feed:
+    """Values of the types and shapes of these recorded inputs, from this seed."""
+    random = np.random.default_rng(seed)
+    length = next((item.shape[1] for item in inputs if len(item.shape) > 1), 1)
+    feed = {}
+    for item in inputs:
+        node = NodeArg(item.name, f"tensor({_element_type(item)})", list[Any](item.shape))
+        feed[item.name] = _values(node, item.shape, length, random, _SAFE_ID_LIMIT)
+    return feed
+
+
+def _element_type(recorded: Input) -> str:
+    return _ONNX_NAMES.get(recorded.type, recorded.type)
 
 
 def _sequence_length(nodes: list[NodeArg], shapes: Mapping[str, list[int]]) -> int:

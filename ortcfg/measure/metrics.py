@@ -12,6 +12,7 @@ class Metric(NamedTuple):
 
 # A sample need not have them all: it may come from an older release, or from a system without PSS.
 METRICS = {
+    "mean": Metric("ms", "mean latency"),  # only of a replay
     "p50": Metric("ms", "p50 latency"),
     "p95": Metric("ms", "p95 latency"),
     "p99": Metric("ms", "p99 latency"),
@@ -24,7 +25,11 @@ METRICS = {
     "retained_memory": Metric("MiB", "retained memory"),
     "threads": Metric("", "thread count"),
     "pss": Metric("MiB", "total memory (PSS)"),
+    "wall": Metric("s", "wall time"),
+    "total_cpu": Metric("s", "CPU time"),
+    "peak_pss": Metric("MiB", "peak memory (PSS)"),
 }
+COMMAND_METRICS = ("wall", "total_cpu", "peak_pss")  # A whole command has these, and no others.
 
 # The metric that each objective of `tune` improves.
 OBJECTIVES = {

@@ -11,8 +11,10 @@ from ortcfg.settings.areas.model_files import WEIGHTS_FOLDER
 from ortcfg.settings.values import Settings
 
 
-def models_of(model: ModelLike | Sequence[ModelLike]) -> list[Model]:
+def models_of(model: ModelLike | Sequence[ModelLike] | None) -> list[Model]:
     """One model or a list of them, each a path or bytes, as a list."""
+    if model is None:
+        raise ArgumentError("Give a model, or recording= with the folder of a recording.")
     if not isinstance(model, list | tuple):
         return [Model.of(model)]  # type: ignore[arg-type]
     if not model:

@@ -48,6 +48,11 @@ def side_by_side(plots: Mapping[str, Html]) -> Html:
     return Html(f'<div class="plots">{sections}</div>')
 
 
+def paragraph(text: str) -> Html:
+    """Text that flows."""
+    return Html(f"<p>{escape(text)}</p>")
+
+
 def preformatted(text: str) -> Html:
     """Text that keeps its lines and spaces."""
     return Html(f"<pre>{escape(text)}</pre>")

@@ -16,7 +16,10 @@ from typing import Any, NamedTuple, TypeVar
 import psutil
 
 from ortcfg.errors import ArgumentError, MeasurementError
-from ortcfg.programs.launcher import environment_without_profile
+from ortcfg.profiles.imposed import Choice
+from ortcfg.profiles.resolver import Resolved
+from ortcfg.programs.launcher import environment_with
+from ortcfg.programs.recording.environment import plain_environment
 from ortcfg.support.files import file_errors
 
 T = TypeVar("T")
@@ -47,18 +50,23 @@ class Worker(NamedTuple):
                 time.sleep(0.002)
 
 
-def in_fresh_process(task: Callable[[Worker], T], timeout: float) -> T:
+def in_fresh_process(
+    task: Callable[[Worker], T], timeout: float, profile: Resolved | None = None
+) -> T:
     """The task's result from one new process. See `in_fresh_processes`."""
-    return in_fresh_processes(task, timeout, 1)[0]
+    return in_fresh_processes(task, timeout, 1, profile)[0]
 
 
-def in_fresh_processes(task: Callable[[Worker], T], timeout: float, count: int) -> list[T]:
+def in_fresh_processes(
+    task: Callable[[Worker], T], timeout: float, count: int, profile: Resolved | None = None
+) -> list[T]:
     """The task's result from each of several new processes, which run at the same time.
 
     Args:
         task: What each process calls. It is pickled, and so is its result.
         timeout: The seconds that they have.
         count: How many processes.
+        profile: If it is given, they start as they would under `ortcfg run` with this profile.
 
     Raises:
         OrtcfgError: The first that a task raised, or a MeasurementError for a crash or a hang.
@@ -72,7 +80,7 @@ def in_fresh_processes(task: Callable[[Worker], T], timeout: float, count: int) 
             folder = Path(cleanup.enter_context(temporary))
             (folder / "task").write_bytes(_pickled(task))
         workers = [Worker(folder, number, count) for number in range(count)]
-        running = {worker: cleanup.enter_context(_start(worker)) for worker in workers}
+        running = {worker: cleanup.enter_context(_start(worker, profile)) for worker in workers}
         results = _collect(running, timeout)
         return [results[worker] for worker in workers]
 
@@ -87,13 +95,17 @@ def _pickled(task: object) -> bytes:
 
 
 @contextmanager
-def _start(worker: Worker) -> Iterator[subprocess.Popen[bytes]]:
+def _start(worker: Worker, profile: Resolved | None) -> Iterator[subprocess.Popen[bytes]]:
     command = [sys.executable, "-P", "-m", "ortcfg.measure.worker", *map(str, worker)]
     variables = {
         "PYTHONPATH": os.pathsep.join(sys.path),
         # NumPy's idle BLAS threads would otherwise be counted as the profile's.
         "OPENBLAS_NUM_THREADS": "1",
     }
+    # An enclosing `ortcfg run` or `record` must not reach what is measured.
+    environment = plain_environment(os.environ | variables)
+    if profile:
+        environment = environment_with(Choice(profile), environment)
     with (
         open(worker.file("log"), "wb") as log,
         process_tree(
@@ -101,8 +113,7 @@ def _start(worker: Worker) -> Iterator[subprocess.Popen[bytes]]:
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
-            # The profile of an enclosing `ortcfg run` must not reach what is measured.
-            env=environment_without_profile(os.environ | variables),
+            env=environment,
         ) as process,
     ):
         yield process

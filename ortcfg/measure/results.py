@@ -10,6 +10,7 @@ from ortcfg.measure.answer import answer, metric_table
 from ortcfg.measure.comparison import Comparison, ProfileResult, compare
 from ortcfg.measure.metrics import Workload
 from ortcfg.measure.result_file import FORMAT_VERSION, read_result
+from ortcfg.programs.recording.summary import percent
 from ortcfg.support.files import StrPath, write_text
 
 MODEL_SEPARATOR = " + "
@@ -24,7 +25,8 @@ class BenchResult:
         model_sha256: The hash of the model's file when measuring began, joined likewise.
         runtime: The version of ONNX Runtime.
         cpu: The processor, and how many of its CPUs could be used.
-        workload: The `concurrency`, `rate`, `sessions` and `processes` of the requests.
+        workload: The `concurrency`, `rate`, `sessions` and `processes` of the requests. A replay
+            adds `description` and `runtime_share`, and a command has `description` and `command`.
         shapes: The size of each dynamic dimension that was the same in all the inputs.
         assumed_shapes: Those of them that ortcfg chose.
         tolerance: The relative difference that outputs were allowed.
@@ -48,7 +50,8 @@ class BenchResult:
     @property
     def summary(self) -> str:
         """A line for each later profile: what is better, by how much, and at what cost."""
-        return "\n".join(answer(self.profiles, self.tolerance, self._leading_metrics()))
+        lines = answer(self.profiles, self.tolerance, self._leading_metrics())
+        return "\n".join([*lines, *self._runtime_share()])
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -64,7 +67,9 @@ class BenchResult:
         for profile in self.profiles:
             notes += self._notes_on(profile)
         baseline = self.profiles[0]
-        if baseline.samples and baseline.output_difference is None:
+        if "command" in self.workload:
+            notes.append("A command's output is discarded, and not compared.")
+        elif baseline.samples and baseline.output_difference is None:
             notes.append("Outputs were not compared: the model's own outputs vary from run to run.")
         if self.interrupted:
             notes.append("Interrupted: this is what was measured until then.")
@@ -133,10 +138,22 @@ class BenchResult:
         return comparison_page(self._title(), summary, self._conditions(), notes, self.profiles)
 
     def _title(self) -> str:
+        if "command" in self.workload:
+            return self.model
         return MODEL_SEPARATOR.join(Path(path).name for path in self.model.split(MODEL_SEPARATOR))
 
     def _workload(self) -> Workload:
         return Workload(**{k: v for k, v in self.workload.items() if k in Workload._fields})
+
+    def _runtime_share(self) -> list[str]:
+        """For a replay, a sentence on how much of the program the figures are about."""
+        share = self.workload.get("runtime_share")
+        if not isinstance(share, float):
+            return []
+        return [f"The recorded program spent {percent(share)} of its time in the runtime."]
+
+    def _workload_text(self) -> str:
+        return str(self.workload.get("description") or self._workload())
 
     def _leading_metrics(self) -> list[str]:
         """With several processes, the memory that they hold together is the memory that counts."""
@@ -144,7 +161,7 @@ class BenchResult:
 
     def _conditions(self) -> str:
         shapes = ", ".join(f"{name}={size}" for name, size in self.shapes.items())
-        parts = (shapes, str(self._workload()), f"ONNX Runtime {self.runtime}", self.cpu)
+        parts = (shapes, self._workload_text(), f"ONNX Runtime {self.runtime}", self.cpu)
         return "; ".join(part for part in parts if part)
 
     def _notes_on(self, profile: ProfileResult) -> Iterator[str]:

@@ -117,16 +117,25 @@ def to_sample(round_: int, processes: Sequence[Measured]) -> Sample:
     """One sample for this round, from the figures of processes that ran at the same time."""
     latencies = np.concatenate([process.timing.latencies for process in processes]) * 1000
     p50, p95, p99 = np.percentile(latencies, (50, 95, 99)).tolist()
-    usages = [process.usage for process in processes]
     metrics = {
         "p50": p50,
         "p95": p95,
         "p99": p99,
         "throughput": sum(len(p.timing.latencies) / p.timing.elapsed for p in processes),
         "cpu": sum(process.timing.cpu for process in processes) * 1000 / len(latencies),
-        "load": max(process.load for process in processes) * 1000,
-        "first_run": max(process.first_run for process in processes) * 1000,
-        "startup": max(process.load + process.first_run for process in processes) * 1000,
+        **process_metrics([(p.load, p.first_run, p.usage) for p in processes]),
+    }
+    stride = math.ceil(len(latencies) / _KEPT_LATENCIES)
+    return Sample(round_, metrics, latencies[::stride].round(5).tolist())
+
+
+def process_metrics(processes: Sequence[tuple[float, float, Usage]]) -> dict[str, float]:
+    """The metrics of start-up and memory, from each process's load, first run and usage."""
+    usages = [usage for _, _, usage in processes]
+    metrics = {
+        "load": max(load for load, _, _ in processes) * 1000,
+        "first_run": max(first_run for _, first_run, _ in processes) * 1000,
+        "startup": max(load + first_run for load, first_run, _ in processes) * 1000,
         # Resident memory counts a shared page in every process, so a sum of it would mislead.
         "peak_memory": max(usage.peak for usage in usages) / _MIB,
         "retained_memory": max(usage.resident for usage in usages) / _MIB,
@@ -134,8 +143,7 @@ def to_sample(round_: int, processes: Sequence[Measured]) -> Sample:
     }
     if HAS_PSS:
         metrics["pss"] = sum(usage.pss or 0 for usage in usages) / _MIB
-    stride = math.ceil(len(latencies) / _KEPT_LATENCIES)
-    return Sample(round_, metrics, latencies[::stride].round(5).tolist())
+    return metrics
 
 
 def own_usage() -> Usage:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ortcfg.measure.lab import Candidate, Lab, OutOfTime
 from ortcfg.measure.metrics import METRICS, Sample
@@ -21,6 +21,7 @@ from ortcfg.measure.statistics import (
     log_ratios,
     median_of,
 )
+from ortcfg.settings.values import Settings
 
 # The shares of the time by which screening and combining must have ended.
 _SCREENING_SHARE, _COMBINING_SHARE = 0.5, 0.72
@@ -32,6 +33,7 @@ _FINALISTS = 3
 _COMBINING_CONFIDENCE = 0.9
 # A confirmation that the budget cut short is undecided while it points to a gain this large.
 _WORTH_MORE_TIME = math.log(1.1)
+_WORTH_A_RULE = math.log(1.05)
 _NOTICEABLE = math.log(SMALLEST_EFFECT)
 
 
@@ -51,11 +53,24 @@ class Goal(NamedTuple):
         return broken
 
 
+class Rules(Protocol):
+    """Where there are several models: the changes that are for one of them alone."""
+
+    def refinements(self, change: Change) -> list[Change]:
+        """The rules that are worth trying on top of this change."""
+
+    def with_matches(self, settings: Settings) -> Settings:
+        """These settings, with what says which model each such rule is for."""
+
+
 class Search:
     """One search from a baseline. Its attributes hold the outcome once `run` has returned."""
 
-    def __init__(self, lab: Lab, baseline: Candidate, goal: Goal) -> None:
+    def __init__(
+        self, lab: Lab, baseline: Candidate, goal: Goal, rules: Rules | None = None
+    ) -> None:
         self.lab, self.baseline, self.goal = lab, baseline, goal
+        self._rules = rules
         self.tried = {baseline.name: baseline}
         self.untried: list[Change] = []
         self.change: Change = {}  # the best that was found, whether confirmed or not
@@ -93,7 +108,10 @@ class Search:
 
     def _candidate(self, change: Change) -> Candidate:
         name = describe_change(change) or self.baseline.name
-        return self.tried.setdefault(name, Candidate(name, self.baseline.settings.changed(change)))
+        settings = self.baseline.settings.changed(change)
+        if self._rules:
+            settings = self._rules.with_matches(settings)
+        return self.tried.setdefault(name, Candidate(name, settings))
 
     def _choose(self) -> None:
         """Set `change` to the most promising combination of untried changes, if there is one."""
@@ -111,6 +129,8 @@ class Search:
             self.change = finalists[0]
         for addition in finalists[1:]:
             self._try_adding(addition, end_of(_COMBINING_SHARE))
+        for rule in self._rules.refinements(self.change) if self._rules else []:
+            self._try_rule(rule, end_of(_COMBINING_SHARE))
 
     def _sample_untried(self, until: float) -> list[Change]:
         """Give untried changes one sample each, and return those that got one."""
@@ -180,6 +200,21 @@ class Search:
         for change in without_one:
             if self._wins(self._candidate(change), current, after, _COMBINING_CONFIDENCE):
                 self.change = change
+
+    def _try_rule(self, rule: Change, until: float) -> None:
+        """Add a rule to `change`, if its model is clearly better off with it than without."""
+        if not self.lab.has_time_for(2 * FEWEST_PAIRS, until):
+            return
+        with_rule, current = self._candidate(self.change | rule), self.winner
+        after = self.lab.rounds
+        for _ in range(_COMBINING_ROUNDS):
+            if not self.lab.has_time_for(2, until):
+                break
+            self.lab.run_round([with_rule, current])
+            if self._gain(with_rule, current, after) < _WORTH_A_RULE:
+                return
+        if self._wins(with_rule, current, after, _COMBINING_CONFIDENCE):
+            self.change = self.change | rule
 
     def _confirm(self) -> bool:
         """Compare the winner with the baseline afresh, and return whether that gave an answer."""

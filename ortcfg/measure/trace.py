@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ortcfg.core.library import runtime
 from ortcfg.errors import MeasurementError
@@ -24,7 +25,7 @@ from ortcfg.settings.areas.diagnostics import PROFILE_PREFIX, PROFILING
 from ortcfg.settings.values import Settings
 
 _DEFAULTS = {"seed": 0, "duration": 1.0, "timeout": LONGEST_WAIT}
-_ENOUGH_CALLS = 100  # More would only make a larger trace to read.
+ENOUGH_CALLS = 100  # More would only make a larger trace to read.
 
 
 @dataclass
@@ -37,22 +38,36 @@ class TraceCalls:
     seconds: float
 
     def __call__(self, worker: Worker) -> tuple[Trace, list[str]]:
-        tracing = {PROFILING: True, PROFILE_PREFIX: str(worker.file("trace"))}
-        sessions = open_sessions([self.model], self.settings.changed(tracing))
+        sessions = open_sessions([self.model], profiling_into(worker, self.settings))
         # Each request warms up once, because the first call of every new shape allocates.
         for request in self.requests:
             checked_outputs(sessions, request)
         deadline, calls = time.perf_counter() + self.seconds, 0
-        while calls == 0 or (calls < _ENOUGH_CALLS and time.perf_counter() < deadline):
+        while calls == 0 or (calls < ENOUGH_CALLS and time.perf_counter() < deadline):
             for request in self.requests:
                 checked_outputs(sessions, request)
             calls += len(self.requests)
         [session] = sessions
-        try:
-            events = json.loads(Path(session.end_profiling()).read_text("utf-8", "replace"))
-        except (OSError, ValueError) as error:
-            raise MeasurementError(f"left a trace that cannot be read ({error})") from None
-        return summarize(events, len(self.requests)), session.get_providers()
+        return read_trace(session, len(self.requests)), session.get_providers()
+
+
+def profiling_into(worker: Worker, settings: Settings) -> Settings:
+    """These settings, with the profiler on and writing to this worker's folder."""
+    return settings.changed({PROFILING: True, PROFILE_PREFIX: str(worker.file("trace"))})
+
+
+def read_trace(session: Any, warm_up_calls: int) -> Trace:
+    """End this session's profiling, and sum up all but these first calls."""
+    try:
+        events = json.loads(Path(session.end_profiling()).read_text("utf-8", "replace"))
+    except (OSError, ValueError) as error:
+        raise MeasurementError(f"left a trace that cannot be read ({error})") from None
+    return summarize(events, warm_up_calls)
+
+
+def with_defaults(arguments: Settings) -> Settings:
+    """These arguments of `trace`, with a value for each that has a default."""
+    return arguments.changed({k: v for k, v in _DEFAULTS.items() if k not in arguments})
 
 
 def trace(
@@ -66,7 +81,7 @@ def trace(
         inputs: The user's inputs, or None to generate them.
         arguments: Any of `shapes`, `seed`, `duration` and `timeout`, already checked.
     """
-    arguments = arguments.changed({k: v for k, v in _DEFAULTS.items() if k not in arguments})
+    arguments = with_defaults(arguments)
     # Only the traced session may profile, and only into the worker's folder.
     settings = settings_of_model(profile.settings, model).changed(
         {PROFILING: None, PROFILE_PREFIX: None}
@@ -76,7 +91,7 @@ def trace(
         files = FileWatch([model], [settings])
         try:
             probed = in_fresh_process(probe, arguments["timeout"])
-            requests = probed.requests[: min(probed.per_sample, _ENOUGH_CALLS)]
+            requests = probed.requests[: min(probed.per_sample, ENOUGH_CALLS)]
             task = TraceCalls(model, settings, requests, arguments["duration"])
             traced, providers = in_fresh_process(task, arguments["timeout"])
         except MeasurementError as error:

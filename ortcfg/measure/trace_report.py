@@ -5,8 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from ortcfg.measure.drawing import Axes, plot
-from ortcfg.measure.page import Html, folded, page, section, table
+from ortcfg.measure.page import Html, folded, page, paragraph, section, table
 from ortcfg.measure.trace_events import Span
+from ortcfg.measure.trace_recording import RecordingTrace
 from ortcfg.measure.trace_result import Breakdown, TraceResult
 
 _ROWS_SHOWN = 10
@@ -17,6 +18,23 @@ _PAGE_WIDTH = 12  # inches
 
 def trace_page(result: TraceResult) -> str:
     """A page that shows where the time of this trace went."""
+    title = Path(result.model).name
+    return page(title, result.summary, result.conditions, result.notes, _sections(result))
+
+
+def recording_trace_page(trace: RecordingTrace) -> str:
+    """A page for all the models of this trace. All but the costliest are folded."""
+    sections: list[Html] = []
+    for model in trace.models:
+        facts = map(paragraph, [model.result.conditions, *model.result.notes])
+        content = Html("\n".join([*facts, *_sections(model.result)]))
+        show = folded if sections else section
+        sections.append(show(model.heading, content))
+    title = f"Recording {Path(trace.recording).name}"
+    return page(title, trace.summary, "", trace.notes, sections)
+
+
+def _sections(result: TraceResult) -> list[Html]:
     sections = []
     if result.trace.steps:
         sections.append(section("A typical call, node by node", _steps_plot(result)))
@@ -24,7 +42,7 @@ def trace_page(result: TraceResult) -> str:
         sections += _table_with_fold(breakdown)
     calls = plot(partial(_draw_calls, calls=result.trace.calls), {}, (_PAGE_WIDTH, 2.2))
     sections.append(section("Timeline of the calls", calls))
-    return page(Path(result.model).name, result.summary, result.conditions, result.notes, sections)
+    return sections
 
 
 def _table_with_fold(breakdown: Breakdown) -> list[Html]:

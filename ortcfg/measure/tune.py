@@ -13,11 +13,15 @@ from ortcfg.measure.lab import Lab, Progress, deadline_for
 from ortcfg.measure.metrics import OBJECTIVES
 from ortcfg.measure.model_files import models_of
 from ortcfg.measure.probe import InputsOfModels
+from ortcfg.measure.replay import Replay, script_of
+from ortcfg.measure.replay_space import ReplaySpace
 from ortcfg.measure.sampling import HAS_PSS
+from ortcfg.measure.script import Script
 from ortcfg.measure.search import Goal, Search
 from ortcfg.measure.space import changes_to_try
 from ortcfg.measure.tune_result import TuneResult, conclude
 from ortcfg.model.source import ModelLike
+from ortcfg.profiles.loading import BASELINE, DEFAULT
 from ortcfg.profiles.resolver import ProfileLike
 from ortcfg.settings.values import Settings
 from ortcfg.support.files import StrPath
@@ -33,12 +37,14 @@ _DURATIONS = {
     "p95": 0.6,
 }
 _USUAL_DURATION = 0.3
+_MEMORY_METRICS = {"peak_memory", "retained_memory", "pss"}
 
 
 def tune(
-    model: ModelLike | Sequence[ModelLike],
+    model: ModelLike | Sequence[ModelLike] | None = None,
     profile: ProfileLike = "stock",
     *,
+    recording: StrPath | None = None,
     objective: str = "latency",
     budget: float = 60,
     limits: Mapping[str, float] | None = None,
@@ -61,6 +67,8 @@ def tune(
     Args:
         model: A path or bytes. With a list of them, each request runs every model once, in order.
         profile: The baseline, which is anything that `Session` takes.
+        recording: A folder that `ortcfg record` wrote, to replay in place of `model`, `inputs`,
+            `shapes` and `workload`. The baseline is then the program's own options and `profile`.
         objective: What to improve: `latency`, `p95`, `throughput`, `cpu`, `memory`,
             `retained_memory` or `startup`.
         budget: The most seconds to take.
@@ -88,6 +96,7 @@ def tune(
 
     Raises:
         MeasurementError: The baseline failed or got no sample, or the model's file changed.
+        FileError: The recording is damaged, or one of its models has changed since.
     """
     arguments = check_arguments(
         TUNE,
@@ -104,11 +113,25 @@ def tune(
             "timeout": timeout,
         },
     )
-    goal, budget = _goal(arguments), arguments["budget"]
+    script = None
+    if recording is None:
+        models = models_of(model)
+    else:
+        script = script_of(
+            recording,
+            model=model,
+            inputs=inputs,
+            shapes=shapes,
+            workload=workload,
+            fix_shapes=fix_shapes or None,
+        )
+        if profile == BASELINE and _gets_the_default_profile(script):
+            profile = DEFAULT
+    goal, budget = _goal(arguments, script), arguments["budget"]
     if "duration" not in arguments:
         arguments = arguments.changed({"duration": _duration_for(goal, budget)})
-    models = models_of(model)
     [baseline] = candidates_of([profile], config_dir)
+    rules = ReplaySpace(script, baseline.settings) if script else None
     with host_lock():
         started = time.monotonic()
         deadline = deadline_for(budget, started)
@@ -117,12 +140,18 @@ def tune(
             if progress:
                 progress((time.monotonic() - started) / budget, name)
 
-        experiment = Experiment(models, [baseline], inputs, arguments, deadline)
-        sizes = _fixable_sizes(experiment)
-        changes = changes_to_try(baseline.settings, goal.metric, arguments, space or {}, sizes)
+        experiment: Experiment | Replay
+        if script and rules:
+            changes = rules.changes(goal.metric, arguments, space or {})
+            is_about_memory = not _MEMORY_METRICS.isdisjoint([goal.metric, *goal.limits])
+            experiment = Replay(script, [baseline], arguments, deadline, is_about_memory)
+        else:
+            experiment = Experiment(models, [baseline], inputs, arguments, deadline)
+            sizes = _fixable_sizes(experiment)
+            changes = changes_to_try(baseline.settings, goal.metric, arguments, space or {}, sizes)
         lab = Lab(experiment, time.monotonic, deadline, arguments["seed"], report_progress)
         overhead = time.monotonic() - started
-        search, interrupted = Search(lab, baseline, goal), False
+        search, interrupted = Search(lab, baseline, goal, rules), False
         try:
             search.run(changes)
         except KeyboardInterrupt:
@@ -139,12 +168,28 @@ def tune(
     return conclude(search, trials, budget, overhead)
 
 
-def _goal(arguments: Settings) -> Goal:
+def _gets_the_default_profile(script: Script) -> bool:
+    """A program that opens ortcfg's own classes has `default` without `run`, and not `stock`."""
+    if script.recording.manifest.profile_words:
+        return all(seat.setup.options is None for seat in script.seats)
+    return all(seat.setup.described for seat in script.seats)
+
+
+def _goal(arguments: Settings, script: Script | None) -> Goal:
     metric, limits = OBJECTIVES[arguments["objective"]], arguments.under("limits")
     if "pss" in limits and not HAS_PSS:
         raise ArgumentError("limits.pss: only Linux reports PSS. Use limits.peak_memory.")
+    processes = arguments.get("workload.processes", 1)
+    if script:
+        if "throughput" in limits:
+            raise ArgumentError("limits.throughput: a replay keeps its own pace. Use limits.mean.")
+        # In a mix of models, the median call may be that of a model which costs next to nothing.
+        metric = "mean" if metric in ("p50", "throughput") else metric
+        processes = script.processes
+    elif "mean" in limits:
+        raise ArgumentError("limits.mean is for a recording. Use limits.p50.")
     # One process's peak would not show what several gain by sharing their weights.
-    if metric == "peak_memory" and arguments.get("workload.processes", 1) > 1 and HAS_PSS:
+    if metric == "peak_memory" and processes > 1 and HAS_PSS:
         metric = "pss"
     return Goal(metric, limits, arguments["tolerance"])
 

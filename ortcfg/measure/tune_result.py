@@ -89,13 +89,15 @@ def conclude(search: Search, trials: BenchResult, budget: float, overhead: float
             purpose = f"also try the {counted(len(search.untried), 'change')} that it did not reach"
         sentences.append(f"budget={_larger_budget(search, budget, overhead)} should {purpose}.")
 
+    sentences += trials._runtime_share()
+
     chosen = search.winner if search.improved else search.baseline
     tuned = {
         "model_sha256": trials.model_sha256,
         "runtime": trials.runtime,
         "cpu": trials.cpu,
         "shapes": trials.shapes,
-        "workload": str(trials._workload()),
+        "workload": trials._workload_text(),
         "gain": gain,
     }
     description = f"Tuned for {label} on {trials._title()}."

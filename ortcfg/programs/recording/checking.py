@@ -15,7 +15,7 @@ from ortcfg.programs.recording.contents import model_name, unchanged_model
 from ortcfg.programs.recording.findings import rule_remedy
 from ortcfg.programs.recording.layout import Setup
 from ortcfg.programs.recording.reader import Recording
-from ortcfg.session.checking import runtime_problems
+from ortcfg.session.checking import runtime_problems, stale_tuning
 from ortcfg.settings.entries import Entry, check_entries
 from ortcfg.settings.values import Settings
 
@@ -60,6 +60,7 @@ def recording_problems(
             continue
         settings, rules = settings_for(profile._settings, model, setup.callers)
         used.update(rules)
+        yield from stale_tuning(profile, model, {})
         for problem in _problems_with(setup, model, profile.name, settings, known):
             if not any(problem.key == other.key and other.key for other in known):
                 yield problem._replace(message=f"{problem.message}, for {model_name(setup)}")

@@ -43,7 +43,7 @@ class Finding(NamedTuple):
 def findings_of(recording: Recording, usage: Usage) -> list[Finding]:
     """All that is wrong in this recording, which has this usage."""
     if not usage.models:
-        return [_no_sessions()]
+        return [_no_sessions(recording)]
     return [
         *_missing_providers(recording, usage),
         *_unknown_keys(usage),
@@ -81,7 +81,11 @@ def _names(models: Sequence[ModelUse]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _no_sessions() -> Finding:
+def _no_sessions(recording: Recording) -> Finding:
+    if status := recording.manifest.status:
+        message = f"The command ended with status {status}, and no session had opened by then."
+        command = shlex.join(recording.manifest.command)
+        return Finding("no_sessions", message, f"See that it works by itself: {command}")
     return Finding(
         "no_sessions",
         "No ONNX Runtime session was seen. Only Python processes are reached, and only if they "

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ortcfg.errors import ExistingFileError, FileError
+from ortcfg.errors import ArgumentError, ExistingFileError, FileError
 from ortcfg.model.source import Model
 from ortcfg.programs.recording import layout, space
 from ortcfg.programs.recording.layout import Manifest, ModelFile, Setup
@@ -64,6 +64,14 @@ def _remove_earlier(folder: Path, overwrite: bool) -> None:
         with suppress(FileNotFoundError):
             shutil.rmtree(folder / name)
     (folder / layout.SUMMARY).unlink(missing_ok=True)
+
+
+def require_not_part_of(folder: Path, key: str, path: str) -> None:
+    """Refuse the argument `key` if its `path` is among the own files of the recording's folder."""
+    target = Path(os.path.realpath(path))
+    own = [folder.resolve() / name for name in (layout.MANIFEST, layout.SUMMARY, *_SUBFOLDERS)]
+    if target == folder.resolve() or any(map(target.is_relative_to, own)):
+        raise ArgumentError(f"{key}={path} is part of the recording. Name another file.")
 
 
 def discard(folder: Path) -> None:

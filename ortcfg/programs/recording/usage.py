@@ -21,6 +21,7 @@ _LONGEST_SPIN = 0.1
 
 class SessionUse(NamedTuple):
     process: Process
+    number: int
     setup: Setup
     start: SessionStart
     closed: float | None
@@ -145,7 +146,7 @@ def _add_process(process: Process, models: dict[str, ModelUse], busy: BusyTime) 
             uses[position].cpu_after_calls += float(cpu_after[own].sum())
     for number, (setup, start) in enumerate(zip(setups, process.sessions, strict=True)):
         span = (first[number], last[number]) if np.isfinite(first[number]) else (None, None)
-        use = SessionUse(process, setup, start, process.closed.get(number), *span)
+        use = SessionUse(process, number, setup, start, process.closed.get(number), *span)
         models[setup.model_key].sessions.append(use)
     for number, (count, seconds) in process.unlisted.items():
         if model := models.get(process.setups[number].model_key):

@@ -1,0 +1,204 @@
+"""The sampler for a recording: it replays a stretch of it in fresh processes."""
+
+import time
+from collections.abc import Sequence
+
+from ortcfg.core.library import runtime
+from ortcfg.errors import ArgumentError, MeasurementError
+from ortcfg.machine.cpus import this_cpu
+from ortcfg.measure.difference import OutputComparer
+from ortcfg.measure.lab import Candidate, Lab, OutOfTime
+from ortcfg.measure.metrics import Sample, Workload, counted
+from ortcfg.measure.model_files import FileWatch
+from ortcfg.measure.processes import (
+    LONGEST_WAIT,
+    WorkerTimeout,
+    in_fresh_process,
+    in_fresh_processes,
+)
+from ortcfg.measure.replay_sampling import FillCache, Play, Replayed, to_sample
+from ortcfg.measure.replay_sessions import opening_of
+from ortcfg.measure.results import MODEL_SEPARATOR, BenchResult
+from ortcfg.measure.script import Lane, Script
+from ortcfg.profiles.resolver import Resolved
+from ortcfg.programs.recording.reader import read_recording
+from ortcfg.settings.areas.process import CACHE
+from ortcfg.settings.conflicts import provider_names
+from ortcfg.settings.values import Settings
+from ortcfg.support.files import StrPath
+
+_SHORTEST_WAIT = 20  # seconds
+_SLOWDOWN_ALLOWED = 20  # against the baseline, before a profile counts as hung
+
+
+def script_of(recording: StrPath, **replaced: object) -> Script:
+    """The script of this recording. The `replaced` arguments, which it makes needless, are None."""
+    for name, value in replaced.items():
+        if value is not None:
+            raise ArgumentError(
+                f"A recording has its own models, inputs and workload, so it cannot go with {name}."
+            )
+    return Script(read_recording(recording))
+
+
+class Replay:
+    def __init__(
+        self,
+        script: Script,
+        candidates: Sequence[Candidate],
+        arguments: Settings,
+        deadline: float,
+        with_largest: bool,
+    ) -> None:
+        """Replay once with the baseline, which shows whether its outputs repeat.
+
+        Args:
+            script: What to replay.
+            candidates: The profiles that are known so far, the baseline first.
+            arguments: The checked arguments of `bench` or `tune`.
+            deadline: When the budget ends, on the monotonic clock.
+            with_largest: Whether every sample warms up on each model's largest input. That takes
+                longer, and makes the peak of memory that of the whole recording.
+        """
+        self.script, self._arguments, self._with_largest = script, arguments, with_largest
+        self.files = FileWatch(script.models, [candidate.settings for candidate in candidates])
+        self.differences: dict[str, float] = {}
+        self._hashes = [model.sha256() for model in script.models]
+        self._cached: set[str] = set()
+        self._skipped: dict[str, dict[int, dict[str, str]]] = {}
+        self._most_lanes, self._probe_seconds = 1, float(LONGEST_WAIT)
+        baseline, started = candidates[0], time.monotonic()
+        try:
+            processes = self._play(baseline, self._lanes(1), deadline)
+        except MeasurementError as error:
+            is_late = time.monotonic() >= deadline
+            reason = "did not run once within the budget. Raise budget=" if is_late else error
+            advice = " ".join(self._differences_from_program())
+            raise MeasurementError(
+                f"The baseline '{baseline.name}' {reason}. {advice}".strip()
+            ) from None
+        self._probe_seconds = time.monotonic() - started
+        # Each model has its own, so that one which draws random numbers leaves the rest checked.
+        self._outputs = {
+            model: OutputComparer(baseline.name, self._of(model, processes), arguments["tolerance"])
+            for model in script.called_models
+        }
+
+    def sample(self, candidate: Candidate, round_: int, seconds_left: float) -> Sample:
+        """Replay this round's stretch under a candidate. See `Sampler`."""
+        deadline, lanes = time.monotonic() + seconds_left, self._lanes(round_)
+        self.files.require_unchanged()
+        try:
+            processes = self._play(candidate, lanes, deadline)
+        except WorkerTimeout:
+            if time.monotonic() >= deadline:
+                raise OutOfTime from None
+            raise
+        self.files.require_unchanged()
+        self.differences.clear()
+        for model, comparer in self._outputs.items():
+            comparer.add(candidate.name, self._of(model, processes))
+            for name, found in comparer.differences.items():
+                self.differences[name] = max(found, self.differences.get(name, 0.0))
+        self._skipped[candidate.name] = {m: s for p in processes for m, s in p.skipped.items()}
+        return to_sample(round_, processes, self.script.weights(lanes))
+
+    def _lanes(self, round_: int) -> list[Lane]:
+        seed = f"{self._arguments['seed']} {round_}"
+        lanes = self.script.excerpt(self._arguments["duration"], seed)
+        for process in range(self.script.processes):
+            self._most_lanes = max(self._most_lanes, sum(lane.process == process for lane in lanes))
+        return lanes
+
+    def _of(self, model: int, processes: Sequence[Replayed]) -> dict[int, object]:
+        """A model's outputs, by feed."""
+        outputs = (item for process in processes for item in process.outputs.items())
+        return {feed: value for feed, value in outputs if self.script.feeds[feed].model == model}
+
+    def _play(self, candidate: Candidate, lanes: list[Lane], deadline: float) -> list[Replayed]:
+        script = self.script
+        openings = [opening_of(script, seat, candidate.settings) for seat in script.seats]
+        patience = max(_SHORTEST_WAIT, _SLOWDOWN_ALLOWED * self._probe_seconds)
+        if any(set(provider_names(opening.settings)) - {"cpu"} for opening in openings):
+            patience = LONGEST_WAIT
+
+        def timeout() -> float:
+            allowed = self._arguments.get("timeout", min(patience, LONGEST_WAIT))
+            return float(min(allowed, deadline - time.monotonic()))
+
+        # Some keys take effect only in a process that was started as `ortcfg run` starts it.
+        profile = Resolved(candidate.name, candidate.settings)
+        cached = [opening for opening in openings if opening.settings.get(CACHE)]
+        if cached and candidate.name not in self._cached:
+            in_fresh_process(FillCache(cached), timeout(), profile)
+            self._cached.add(candidate.name)
+        warm_ups = self._warm_ups(lanes)
+        feeds = {feed: script.feeds[feed] for feeds in warm_ups.values() for feed in feeds}
+        seconds, seed = self._arguments["duration"] / 2, self._arguments["seed"]
+        task = Play(script.folder, openings, feeds, warm_ups, lanes, seconds, seed)
+        return in_fresh_processes(task, timeout(), script.processes, profile)
+
+    def _warm_ups(self, lanes: Sequence[Lane]) -> dict[int, list[int]]:
+        """Each seat's feeds, the largest first, because that one makes the arena grow."""
+        script = self.script
+        feeds: dict[int, set[int]] = {}
+        for step in (step for lane in lanes for step in lane.steps):
+            feeds.setdefault(step.seat, set()).add(step.feed)
+        if self._with_largest:
+            for seat, feed in script.largest_feeds.items():
+                feeds.setdefault(seat, set()).add(feed)
+        return {seat: sorted(own, key=script.size_of, reverse=True) for seat, own in feeds.items()}
+
+    def _differences_from_program(self) -> list[str]:
+        script, notes = self.script, list(self.script.notes)
+        for seat in script.seats:
+            name, options = script.uses[seat.model].name, seat.setup.options
+            if options and options.not_kept:
+                notes.append(
+                    f"{name} is opened without the program's {', '.join(options.not_kept)}."
+                )
+            if seat.setup.names_profile:
+                notes.append(f"{name} keeps the profile that the program names for it.")
+            if seat.is_inherited:
+                notes.append(
+                    f"{name} came through fork. Each process opens its own, on one thread."
+                )
+        for feed in script.feeds:
+            if feed.signature.method == "run_with_iobinding":
+                notes.append(f"{script.uses[feed.model].name} is called without its I/O binding.")
+        return list(dict.fromkeys(notes))
+
+    def result(self, lab: Lab, candidates: Sequence[Candidate], interrupted: bool) -> BenchResult:
+        """What the lab has measured of these candidates, and under which conditions."""
+        script, notes = self.script, self._differences_from_program()
+        for model, comparer in self._outputs.items():
+            if self.differences and not comparer.differences:
+                notes.append(
+                    f"The outputs of {script.uses[model].name} vary, and were not compared."
+                )
+        for name, by_model in self._skipped.items():
+            for model, skipped in by_model.items():
+                for key, reason in skipped.items():
+                    notes.append(f"{name} skips {key} for {script.uses[model].name}: {reason}.")
+        workload = Workload(concurrency=self._most_lanes, processes=script.processes)
+        replayed = f"{counted(len(script.uses), 'model')}, {counted(self._most_lanes, 'caller')}"
+        if script.processes > 1:
+            replayed += f" in each of {script.processes} processes"
+        description = f"Replay of {script.recording.folder} ({replayed}), where a request is a call"
+        return BenchResult(
+            model=MODEL_SEPARATOR.join(str(model.path or "(bytes)") for model in script.models),
+            model_sha256=MODEL_SEPARATOR.join(self._hashes),
+            runtime=runtime().version,
+            cpu=this_cpu(),
+            workload={
+                **workload._asdict(),
+                "description": description,
+                "runtime_share": script.usage.runtime_share,
+            },
+            shapes={},
+            assumed_shapes={},
+            tolerance=self._arguments["tolerance"],
+            interrupted=interrupted,
+            profiles=[lab.result_of(candidate) for candidate in candidates],
+            input_notes=notes,
+        )

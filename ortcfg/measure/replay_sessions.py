@@ -1,0 +1,115 @@
+"""Opening a recorded session again in a worker, as its program did, and calling it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ortcfg.core.library import runtime
+from ortcfg.errors import MeasurementError, OrtcfgError
+from ortcfg.measure.generate import generate_like
+from ortcfg.measure.script import Feed, Script, Seat
+from ortcfg.official import history
+from ortcfg.official.package import onnxruntime
+from ortcfg.profiles.options import quiet_options
+from ortcfg.profiles.rules import settings_for
+from ortcfg.programs.recording import layout
+from ortcfg.programs.recording.checking import stored_settings
+from ortcfg.programs.recording.contents import read_sample
+from ortcfg.session.session import Session
+from ortcfg.settings.catalogue import CATALOGUE
+from ortcfg.settings.values import Settings
+
+
+class Opening(NamedTuple):
+    """All that a worker needs to open one seat's session."""
+
+    seat: Seat
+    file: Path  # the model, or the recording's copy of one that was given as bytes
+    settings: Settings  # with the rules applied
+
+
+def opening_of(script: Script, seat: Seat, profile: Settings) -> Opening:
+    """How this seat of this script opens under `ortcfg run` with this profile."""
+    setup, model = seat.setup, script.models[seat.model]
+    if setup.names_profile:
+        settings = stored_settings(setup.report("settings", {}))
+        settings = settings.without([key for key in settings if _writes_files(key)])
+    else:
+        settings, _ = settings_for(profile, model, setup.callers)
+    file = model.path or script.folder / layout.MODELS / f"{setup.sha256}.onnx"
+    return Opening(seat, file, settings)
+
+
+def prepare(opening: Opening) -> Callable[[], Any]:
+    """A function that opens this session and does nothing else, for the clock to time."""
+    setup, profile = opening.seat.setup, quiet_options(opening.settings)
+    source = str(opening.file) if setup.path else opening.file.read_bytes()
+    if setup.options is None:
+        runtime()
+        return partial(Session, source, profile)
+    # Imported late: it loads the official API, which the parent process has no use for.
+    from ortcfg.official.inference_session import InferenceSession
+
+    history.start()  # As under `ortcfg run`, options that were seen being made can be cached.
+    options = _official_options(setup.options)
+    if opening.seat.is_inherited:
+        options.intra_op_num_threads = 1  # Its other threads stayed in the parent.
+    return partial(
+        InferenceSession,
+        source,
+        options,
+        list(setup.options.providers.items()) or None,
+        profile=profile,
+        disabled_optimizers=setup.options.disabled_optimizers or None,
+    )
+
+
+def _official_options(recorded: layout.Options) -> Any:
+    options = onnxruntime().SessionOptions()
+    for name, value in recorded.attributes.items():
+        if hasattr(options, name) and not _writes_files(f"session.{name}"):
+            # An enum was stored as its number.
+            setattr(options, name, type(getattr(options, name))(value))
+    for key, text in recorded.entries.items():
+        if not _writes_files(key):
+            options.add_session_config_entry(key, text)
+    for method, *arguments in recorded.calls:
+        getattr(options, method)(*arguments)
+    return options
+
+
+def _writes_files(key: str) -> bool:
+    """A replay must not replace what the program saves, such as its optimized model."""
+    spec = CATALOGUE.find(key)
+    return bool(spec and (spec.writes or spec.leaves_files))
+
+
+def values_of(feed: Feed, folder: Path, seed: int) -> dict[str, Any]:
+    """This feed's inputs, from the recording in this folder or else made up with this seed."""
+    if feed.file is None:
+        return generate_like(feed.signature.inputs, seed)
+    return read_sample(folder, feed.file, feed.signature)
+
+
+def bound_call(session: Any, seat: Seat, feed: Feed, values: dict[str, Any]) -> Callable[[], Any]:
+    """A function that calls this seat's session with this feed's values, as the program did."""
+    signature, run_options = feed.signature, None
+    # A profile's `run.*` keys do not reach a call that brings options of its own.
+    if signature.run_options is not None and seat.setup.options is not None:
+        run_options = onnxruntime().RunOptions()
+        for key, text in signature.run_options.items():
+            run_options.add_run_config_entry(key, text)
+    return partial(session.run, signature.outputs or None, values, run_options)
+
+
+@contextmanager
+def official_errors() -> Iterator[None]:
+    """Make the official API's errors, which share no narrower base, a failure of the sample."""
+    try:
+        yield
+    except (OrtcfgError, MemoryError):
+        raise
+    except Exception as error:
+        raise MeasurementError(f"failed in the replay: {str(error).strip():.400}") from None

@@ -1,0 +1,122 @@
+"""The changes that `tune` may try on a recording: for all of its models, and then for one."""
+
+import glob
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ortcfg.measure.replay_sessions import opening_of
+from ortcfg.measure.script import Script, Seat
+from ortcfg.measure.space import Change, changes_to_try, takes_effect
+from ortcfg.profiles.rules import rules_of
+from ortcfg.programs.recording.checking import stored_settings
+from ortcfg.settings.areas.rules import MATCH, RULES
+from ortcfg.settings.areas.threads import INTRA_THREADS
+from ortcfg.settings.catalogue import CATALOGUE
+from ortcfg.settings.kinds import AUTO
+from ortcfg.settings.thread_counts import auto_threads
+from ortcfg.settings.values import Settings
+
+_MODELS_WITH_RULES = 3  # the costliest
+_HASH_DIGITS = 12
+
+
+class ReplaySpace:
+    def __init__(self, script: Script, baseline: Settings) -> None:
+        """The space for this script, from this baseline."""
+        self._script, self._baseline = script, baseline
+        self._seats = [seat for seat in script.seats if not seat.setup.names_profile]
+        self._cores = max(auto_threads().number // script.processes, 1)
+        self._rule_names: dict[int, str] = {}
+        self._tried_keys: set[str] = set()
+        taken = {rule.name for rule in rules_of(baseline)}
+        for model, use in enumerate(script.uses):
+            name = use.setup.opened_by if use.setup.path is None else use.name.removesuffix(".onnx")
+            name = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
+            if not name[:1].isalpha() or name in taken:
+                name = f"model_{model + 1}_{name}".rstrip("_")
+            taken.add(name)
+            self._rule_names[model] = name
+
+    def changes(self, metric: str, arguments: Settings, space: Mapping[str, Any]) -> list[Change]:
+        """Each change that alters some model, with the arguments of `changes_to_try`."""
+        arguments = arguments.changed({"workload.processes": self._script.processes})
+        changes: list[Change] = []
+        for seat in self._seats:
+            current = self._in_effect(seat, self._baseline)
+            own = changes_to_try(current, metric, arguments, space, {})
+            may_change_threads = INTRA_THREADS in arguments.get("only", [INTRA_THREADS])
+            # `auto` never raises a program's own count, so that takes a number.
+            if may_change_threads and current.get(INTRA_THREADS, 0) in range(1, self._cores):
+                own.append({INTRA_THREADS: self._cores})
+            changes += [c for c in own if c not in changes and self._is_useful(seat, current, c)]
+        self._tried_keys = {key for change in changes for key in change}
+        # What goes against a program's own choice comes first: it was rarely made for this work.
+        chosen = {key for seat in self._seats for key in seat.setup.own_settings}
+        return sorted(changes, key=lambda change: not change.keys() & chosen - {"providers"})
+
+    def refinements(self, change: Change) -> list[Change]:
+        """Rules to try on top of this change: another thread count, or its key taken back."""
+        if len({seat.model for seat in self._seats}) < 2:
+            return []
+        seats = {
+            seat.model: seat for seat in self._seats if seat.model in self._script.called_models
+        }
+        found = []
+        for model in sorted(seats)[:_MODELS_WITH_RULES]:
+            before = self._in_effect(seats[model], self._baseline)
+            now = self._in_effect(seats[model], self._baseline.changed(change))
+            options: list[Change] = []
+            if INTRA_THREADS in self._tried_keys and self._cores > 1:
+                options.append({INTRA_THREADS: self._cores if now.get(INTRA_THREADS) == 1 else 1})
+            for key in change:
+                if key != INTRA_THREADS and not key.startswith(("env.", f"{RULES}.")):
+                    earlier = before.effective(key)
+                    if earlier is not None and CATALOGUE[key].scope == "session":
+                        options.append({key: earlier})
+            for option in options:
+                if takes_effect(now, option) and self._is_useful(seats[model], now, option):
+                    prefix = f"{RULES}.{self._rule_names[model]}"
+                    found.append({f"{prefix}.{key}": value for key, value in option.items()})
+        return found
+
+    def with_matches(self, settings: Settings) -> Settings:
+        """These settings, with a match for each rule that `refinements` has added."""
+        matches: dict[str, str] = {}
+        for model, name in self._rule_names.items():
+            if settings.keys_under(f"{RULES}.{name}"):
+                key, value = self._match_for(model)
+                matches[f"{RULES}.{name}.{MATCH}.{key}"] = value
+        return settings.changed(matches)
+
+    def _match_for(self, model: int) -> tuple[str, str]:
+        """What tells a model from the others, and is likeliest to hold on another machine."""
+        setup = self._script.uses[model].setup
+        others = [seat.setup for seat in self._script.seats if seat.model != model]
+        names = {Path(other.path).name for other in others if other.path}
+        if setup.path and Path(setup.path).name not in names and "${" not in setup.path:
+            return "path", glob.escape(Path(setup.path).name)
+        is_alone = not any(setup.opened_by in other.callers for other in others)
+        if is_alone and re.fullmatch(r"\w+(\.\w+)*", setup.opened_by):
+            return "opened_by", setup.opened_by
+        return "sha256", self._script.models[model].sha256()[:_HASH_DIGITS]
+
+    def _in_effect(self, seat: Seat, profile: Settings) -> Settings:
+        own = stored_settings(seat.setup.own_settings)
+        applied = opening_of(self._script, seat, profile).settings
+        if applied.get(INTRA_THREADS) == AUTO and own.get(INTRA_THREADS) == 1:
+            applied = applied.without([INTRA_THREADS])
+        return own.updated(applied)
+
+    def _is_useful(self, seat: Seat, current: Settings, change: Change) -> bool:
+        if INTRA_THREADS not in change:
+            return True
+        if seat.is_inherited:
+            return False  # It runs on one thread, whatever it was opened with.
+        threads = current.get(INTRA_THREADS) or max(
+            process.start.default_threads for process in self._script.recording.processes
+        )
+        return change[INTRA_THREADS] != AUTO or (
+            threads != AUTO and threads > auto_threads().number
+        )
