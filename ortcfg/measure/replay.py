@@ -49,6 +49,7 @@ class Replay:
         arguments: Settings,
         deadline: float,
         with_largest: bool,
+        must_apply: bool = False,
     ) -> None:
         """Replay once with the baseline, which shows whether its outputs repeat.
 
@@ -59,8 +60,11 @@ class Replay:
             deadline: When the budget ends, on the monotonic clock.
             with_largest: Whether every sample warms up on each model's largest input. That takes
                 longer, and makes the peak of memory that of the whole recording.
+            must_apply: Whether a candidate fails if all that it changes is skipped. It is then
+                the baseline under another name, and could only win by luck.
         """
         self.script, self._arguments, self._with_largest = script, arguments, with_largest
+        self._baseline, self._must_apply = candidates[0], must_apply
         self.files = FileWatch(script.models, [candidate.settings for candidate in candidates])
         self.differences: dict[str, float] = {}
         self._hashes = [model.sha256() for model in script.models]
@@ -95,13 +99,26 @@ class Replay:
                 raise OutOfTime from None
             raise
         self.files.require_unchanged()
+        skipped = {model: keys for process in processes for model, keys in process.skipped.items()}
+        if self._must_apply:
+            self._require_effect(candidate, skipped)
+        self._skipped[candidate.name] = skipped
         self.differences.clear()
         for model, comparer in self._outputs.items():
             comparer.add(candidate.name, self._of(model, processes))
             for name, found in comparer.differences.items():
                 self.differences[name] = max(found, self.differences.get(name, 0.0))
-        self._skipped[candidate.name] = {m: s for p in processes for m, s in p.skipped.items()}
         return to_sample(round_, processes, self.script.weights(lanes))
+
+    def _require_effect(self, candidate: Candidate, skipped: dict[int, dict[str, str]]) -> None:
+        reasons = []
+        for seat in self.script.seats:
+            before = opening_of(self.script, seat, self._baseline.settings).settings
+            after = opening_of(self.script, seat, candidate.settings).settings
+            changed = [key for key in {*before, *after} if before.get(key) != after.get(key)]
+            reasons += [skipped[seat.model].get(key) for key in changed]
+        if reasons and all(reasons):
+            raise MeasurementError(f"cannot apply here: {reasons[0]}.")
 
     def _lanes(self, round_: int) -> list[Lane]:
         seed = f"{self._arguments['seed']} {round_}"

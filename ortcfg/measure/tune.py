@@ -144,7 +144,14 @@ def tune(
         if script and rules:
             changes = rules.changes(goal.metric, arguments, space or {})
             is_about_memory = not _MEMORY_METRICS.isdisjoint([goal.metric, *goal.limits])
-            experiment = Replay(script, [baseline], arguments, deadline, is_about_memory)
+            experiment = Replay(
+                script,
+                [baseline],
+                arguments,
+                deadline,
+                with_largest=is_about_memory,
+                must_apply=True,
+            )
         else:
             experiment = Experiment(models, [baseline], inputs, arguments, deadline)
             sizes = _fixable_sizes(experiment)

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from ortcfg.errors import PROVIDER_MISSING, ProfileError, did_you_mean
+from ortcfg.errors import PROVIDER_MISSING, did_you_mean
 from ortcfg.plan.program import PROGRAM
+from ortcfg.programs.recording.config_entries import fault_of_entry
 from ortcfg.programs.recording.layout import Setup
 from ortcfg.programs.recording.reader import Recording
 from ortcfg.programs.recording.usage import ModelUse, SessionUse, Usage, most_at_once
@@ -17,9 +18,6 @@ from ortcfg.settings.areas.graph import LEVEL
 from ortcfg.settings.areas.model_files import SAVED_MODEL
 from ortcfg.settings.areas.process import CACHE, POOL_THREADS, WORKERS
 from ortcfg.settings.areas.threads import INTRA_THREADS, OWN_POOL
-from ortcfg.settings.catalogue import CATALOGUE
-from ortcfg.settings.declaration import Route
-from ortcfg.settings.entries import Entry, check_entry
 from ortcfg.settings.providers import KNOWN_PROVIDERS, short_name
 
 _MIB = 2**20
@@ -145,43 +143,12 @@ def _unknown_keys(usage: Usage) -> Iterator[Finding]:
     for model in usage.models:
         for setup in (session.setup for session in model.sessions):
             for key, text in setup.options.entries.items() if setup.options else ():
-                if (key, text) not in seen and (fault := _fault_of_entry(key, text)):
+                if (key, text) not in seen and (fault := fault_of_entry(key, text)):
                     message = (
                         f"{setup.opened_by} sets {key!r} to {text!r} for {model.name}, {fault[0]}."
                     )
                     yield Finding("unknown_key", message, fault[1])
                 seen.add((key, text))
-
-
-def _fault_of_entry(key: str, text: str) -> tuple[str, str] | None:
-    """What is wrong with a config entry of a session, and the remedy."""
-
-    def write(statement: str) -> str:
-        return f"In the program, write: {statement}"
-
-    spec = CATALOGUE.find(key)
-    if spec is None and CATALOGUE.find(f"run.{key}"):
-        statement = f"run_options.add_run_config_entry({key!r}, {text!r})"
-        return "but that is a key of a run, and a session ignores it", write(statement)
-    if spec is None:
-        entries = [name for name, each in CATALOGUE.settings.items() if each.route is Route.ENTRY]
-        if key.startswith("ep.") and not did_you_mean(key, entries, cutoff=0.9):
-            return None  # Each provider has keys of its own.
-        hint = did_you_mean(key, entries, cutoff=0.8) or "'ortcfg explain' lists the keys."
-        remedy = f"{hint} Correct or remove the program's add_session_config_entry({key!r}, ...)."
-        return "but no such key is known, and the runtime ignores unknown keys", remedy
-    try:
-        value = check_entry(Entry(key, text, PROGRAM)).value
-    except ProfileError as error:
-        remedy = f"Correct the value in the program's add_session_config_entry({key!r}, ...)."
-        return f"which is no value for it: {error.problems[0].message}", remedy
-    if spec.route is Route.TYPED:
-        fault = "but the Python API takes that as an attribute, and ignores the entry"
-        return fault, f"In the program, set the attribute options.{spec.attribute} in its place."
-    if spec.route is Route.ENTRY and value is True and text != "1":
-        statement = f"options.add_session_config_entry({key!r}, '1')"
-        return "which the runtime reads as off: only '1' is on", write(statement)
-    return None
 
 
 def _unused_rules(recording: Recording, usage: Usage) -> Iterator[Finding]:

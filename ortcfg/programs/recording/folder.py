@@ -17,6 +17,7 @@ from ortcfg.programs.recording.reader import (
     checksum_of,
     journal_sizes,
     read_journals,
+    read_manifest,
 )
 from ortcfg.settings.areas.model_files import WEIGHTS_FOLDER
 from ortcfg.support.files import file_errors, write_text
@@ -84,6 +85,7 @@ def discard(folder: Path) -> None:
 
 def seal(folder: Path, manifest: Manifest) -> Recording:
     """The recording in this folder, with the checksums and the models' hashes in its manifest."""
+    read_manifest(folder)  # This raises if the folder has been removed meanwhile.
     # A process that outlives the command finds no ledger, and so stops recording.
     shutil.rmtree(folder / layout.LEDGERS, ignore_errors=True)
     with file_errors("read the recording", folder):

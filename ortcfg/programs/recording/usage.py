@@ -170,9 +170,9 @@ def _add_calls(model: ModelUse, process: Process, calls: np.ndarray) -> None:
 
 
 def _tell_names_apart(models: list[ModelUse]) -> None:
-    """Many models are called model.onnx, so those get as much of their path as tells them apart."""
+    """Many models are called model.onnx, so a name gets as much of its path as tells it apart."""
     for depth in range(2, 5):
         names = Counter(model.name for model in models)
         for model in models:
-            if names[model.name] > 1 and model.setup.path:
+            if model.setup.path and (names[model.name] > 1 or model.name == "model.onnx"):
                 model.name = Path(*Path(model.setup.path).parts[-depth:]).as_posix()

@@ -1,0 +1,243 @@
+"""`bench`, `tune` and `trace` on a recording, and `bench` on a command."""
+
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import ortcfg
+from ortcfg.measure.lab import Candidate, Lab
+from ortcfg.measure.metrics import Sample
+from ortcfg.measure.replay_sessions import opening_of, prepare
+from ortcfg.measure.replay_space import ReplaySpace
+from ortcfg.measure.script import LONGEST_PAUSE, Script
+from ortcfg.measure.search import Goal, Search
+from ortcfg.model.source import Model
+from ortcfg.profiles.rules import settings_for
+from ortcfg.settings.values import Settings
+from tests import models
+from tests.recordings import program, record
+
+pytestmark = pytest.mark.xdist_group("measuring")
+
+QUICK = ["rounds=1", "duration=0.02"]
+THREADS, ARENA = "session.intra_op_num_threads", "session.enable_cpu_mem_arena"
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """A slow model that is called twice, and one given as bytes that is called often."""
+    folder = tmp_path_factory.mktemp("mixed")
+    models.save(models.slow(), folder / "slow[1].onnx")
+    models.save(models.dense(), folder / "dense.onnx")
+    code = """
+        given = options(**{"session.disable_prepacking": "1"})
+        given.enable_cpu_mem_arena = False
+        given.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        given.optimized_model_filepath = "saved.onnx"
+        slow = ort.InferenceSession("slow[1].onnx", given)
+        often = session(open("dense.onnx", "rb").read())
+        for turn in range(2):
+            slow.run(None, {"x": np.ones((400, 256), np.float32)})
+            for n in range(20):
+                often.run(None, {"x": x[: 1 + n % 2]})
+                time.sleep(0.002)
+            time.sleep(0.3)
+        """
+    return record(code, folder=folder)
+
+
+def test_every_excerpt_has_every_model_and_weighs_it_as_recorded(mixed):
+    script = Script(mixed.recording)
+    for seed in range(20):
+        [lane] = script.excerpt(0.005 * (1 + seed) ** 2, str(seed))
+        counts = Counter(script.seats[step.seat].model for step in lane.steps)
+        weights = script.weights([lane])
+        assert sorted(counts[m] * weights[m] for m in counts) == pytest.approx([2, 40])
+        assert all(0 <= step.pause <= 2 * LONGEST_PAUSE + 1e-6 for step in lane.steps)
+    assert max(step.pause for step in lane.steps) >= LONGEST_PAUSE - 1e-6
+
+
+def test_the_baseline_has_the_programs_options_and_writes_none_of_its_files(mixed):
+    script = Script(mixed.recording)
+    [seat] = [seat for seat in script.seats if seat.setup.path]
+    options = prepare(opening_of(script, seat, Settings()))().get_session_options()
+    assert (options.intra_op_num_threads, options.enable_cpu_mem_arena) == (1, False)
+    assert options.graph_optimization_level.name == "ORT_ENABLE_BASIC"
+    assert options.get_session_config_entry("session.disable_prepacking") == "1"
+    assert not Path("saved.onnx").exists()
+
+
+def test_bench(cli, mixed):
+    files = ["output=result.json", "report=page.html"]
+    ran = cli("bench", f"recording={mixed.folder}", "+profile=fast_start", *QUICK, *files)
+    assert ran.status == 0 and "of its time in the runtime" in ran.out
+    assert "fast_start skips cache.enabled" not in ran.out
+    result = ortcfg.BenchResult.load("result.json")
+    assert [profile.output_difference for profile in result.profiles] == [0, 0]
+    metrics = result.profiles[0].metrics
+    assert metrics["p50"] < metrics["mean"] < metrics["p99"]
+    assert "Replay of" in Path("page.html").read_text("utf-8")
+
+
+def test_tune_runs_each_change_on_the_real_inputs(tmp_path):
+    nodes = [models.node("Mul", ["x", "x"], ["y"])]
+    ports = [models.tensor("x", models.FLOAT, ["n"])], [models.tensor("y", models.FLOAT, ["n"])]
+    models.save(models.model(nodes, *ports), tmp_path / "square.onnx")
+    record("session('square.onnx').run(None, {'x': np.ones(3, np.float32)})")
+    space = {"free_dimensions.n": [4], "providers": [["cuda", "cpu"]]}
+    result = ortcfg.tune(recording="seen", space=space, only=list(space), duration=0.01)
+    assert result.decided and not result.improved and not result.profile
+    skipped, refused = sorted(profile.failure for profile in result.trials.profiles[1:])
+    assert "cannot apply here" in skipped and "invalid dimensions" in refused
+    assert "of its time in the runtime" in result.summary
+
+
+def test_trace(cli, mixed):
+    words = [f"recording={mixed.folder}", "duration=0.05", "report=page.html", "format=json"]
+    data = cli("trace", *words).json
+    assert [Path(model["model"]).name for model in data["models"]] == ["slow[1].onnx", "(bytes)"]
+    assert data["operators"][0]["type"] == "MatMul"
+    assert sum(row["share"] for row in data["operators"]) == pytest.approx(1)
+    assert Path("page.html").read_text("utf-8").count("A typical call") == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+def test_processes_and_threads_with_inputs_that_were_not_kept(tmp_path):
+    models.save(models.slow(), tmp_path / "slow.onnx")
+    done = record(
+        """
+        import multiprocessing, ortcfg
+        context = multiprocessing.get_context("fork")
+        together = context.Barrier(4)
+        def call(s):
+            for _ in range(3):
+                together.wait()
+                s.run(None, {"x": np.ones((400, 256), np.float32)})
+        def serve(s):
+            other = threading.Thread(target=call, args=[s])
+            other.start(), call(s), other.join()
+        worker = context.Process(target=serve, args=[session("slow.onnx")])
+        worker.start()
+        serve(ortcfg.Session("slow.onnx", "low_cpu"))
+        worker.join()
+        """,
+        "keep_inputs=false",
+    )
+    lanes = Script(done.recording).excerpt(60, "")
+    assert Counter(lane.process for lane in lanes) == {0: 2, 1: 2}
+    result = ortcfg.bench(recording="seen", profiles=["stock"], rounds=1, duration=0.02)
+    assert result.workload["processes"] == 2 and result.profiles[0].samples
+    for note in ("made up", "came through fork", "keeps the profile"):
+        assert note in " ".join(result.notes)
+
+
+def test_a_changed_model_is_refused_and_a_touched_one_is_not(tmp_path):
+    model = models.save(models.dense(), tmp_path / "dense.onnx", weights="dense.data")
+    done = record("session().run(None, {'x': x})")
+    os.utime(model, (1, 1))
+    assert Script(done.recording).called_models == [0]
+    for path in (tmp_path / "dense.data", model):
+        whole = path.read_bytes()
+        path.write_bytes(whole[:-1] + bytes([whole[-1] ^ 1]))
+        for measure in (ortcfg.bench, ortcfg.tune):
+            with pytest.raises(ortcfg.FileError, match=f"{path.name}' has changed"):
+                measure(recording="seen")
+        path.write_bytes(whole)
+
+
+def test_the_search_starts_with_what_goes_against_the_programs_choices(mixed):
+    changes = ReplaySpace(Script(mixed.recording), Settings()).changes("mean", Settings(), {})
+    assert changes.index({ARENA: True}) < changes.index({"session.enable_mem_pattern": False})
+    assert {THREADS: "auto"} not in changes  # It would leave the program's 1 as it is.
+
+
+@pytest.mark.parametrize("costs_without", [(0.15, 0.25), (0.15, 1.5)])
+def test_a_rule_is_written_only_where_a_model_needs_its_own(mixed, costs_without):
+    """The two models' costs are simulated, because real ones would make this a timing test."""
+    script, pattern = Script(mixed.recording), "session.enable_mem_pattern"
+
+    class Simulated:
+        def __init__(self):
+            self.differences = {}
+
+        def sample(self, candidate, round_, seconds_left):
+            total = 0
+            for use, model, cost in zip(script.uses, script.models, costs_without, strict=True):
+                settings, _ = settings_for(candidate.settings, model, use.setup.callers)
+                total += 1 if settings.effective(pattern) else cost
+            return Sample(round_, {"mean": total}, [])
+
+    lab = Lab(Simulated(), lambda: 0, 1000, seed=0)
+    space = ReplaySpace(script, Settings())
+    search = Search(lab, Candidate("stock", Settings()), Goal("mean", {}, 0), space)
+    search.run([{pattern: False}])
+    rules = search.winner.settings.under("models")
+    assert search.improved and search.winner.settings[pattern] is False
+    if costs_without[1] < 1:
+        assert rules == {}
+    else:
+        assert sorted(key.partition(".")[2] for key in rules) == ["match.sha256", pattern]
+        ortcfg.Profile(search.winner.settings).save("conf/profile/app.yaml")
+
+
+def test_a_rule_matches_only_its_own_model(mixed):
+    script = Script(mixed.recording)
+    space = ReplaySpace(script, Settings())
+    for rule in space.refinements({"session.enable_mem_pattern": False}):
+        settings = space.with_matches(Settings().changed(rule))
+        matched = [settings_for(settings, Model(m.source), ["__main__"])[1] for m in script.models]
+        assert sorted(map(len, matched)) == [0, 1]
+    assert rule
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("bench recording=SEEN model=a.onnx", "no effect with recording="),
+        ("tune recording=SEEN workload.rate=2", "no effect with recording="),
+        ("tune recording=SEEN fix_shapes=true", "cannot go with fix_shapes"),
+        ("tune recording=SEEN limits.throughput=2", "limits.mean"),
+        ("tune recording=SEEN output=SEEN/recording.json overwrite=true", "part of the recording"),
+        ("trace recording=SEEN shapes.n=2", "no effect with recording="),
+        ("bench duration=1 -- python", "no effect with a command"),
+        ("bench", "recording=DIR"),
+    ],
+)
+def test_arguments_that_do_not_go_together(cli, mixed, words, message):
+    ran = cli(*(word.replace("SEEN", mixed.folder.as_posix()) for word in words.split()))
+    assert ran.status == 1 and message in ran.err
+
+
+def test_bench_of_a_command_covers_its_whole_tree(cli, dense):
+    command = program(
+        """
+        import subprocess
+        with open("threads.txt", "a") as file:
+            s = ort.InferenceSession("dense.onnx")
+            print(s.get_session_options().intra_op_num_threads, file=file)
+        held = "import time; held = b'x' * 200 * 2**20; time.sleep(0.5); print('noise')"
+        subprocess.run([sys.executable, "-S", "-c", held])
+        """
+    )
+    ran = cli(
+        "bench", "+profile=low_cpu", "rounds=1", "report=a.html", "format=json", "--", *command
+    )
+    assert sorted(Path("threads.txt").read_text().split()) == ["0", "0", "1", "1"]
+    for metrics in (profile["metrics"] for profile in ran.json["profiles"]):
+        assert metrics["wall"] > 0.5 and metrics["total_cpu"] > 0
+        assert sys.platform != "linux" or metrics["peak_pss"] > 200
+    assert "was not seen" not in str(ran.json["notes"])
+
+
+def test_bench_of_a_command_that_fails_hangs_or_has_no_session(cli):
+    def bench(code, *words):
+        return cli("bench", "rounds=1", *words, "--", sys.executable, "-S", "-c", code)
+
+    failing = bench("raise SystemExit('no luck')")
+    assert failing.status == 1 and "exited with status 1: no luck" in failing.out
+    assert "did not end" in bench("import time; time.sleep(60)", "timeout=0.1").out
+    assert "default was not seen to reach any session" in bench("pass").out
+    assert "cannot run 'no-such-program'" in cli("bench", "--", "no-such-program").out
