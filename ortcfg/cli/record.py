@@ -149,7 +149,7 @@ def _summary_lines(summary: Summary) -> list[str]:
         lines += [f"    {line}" for line in finding.remedy.splitlines()]
     if summary.all_remedies:
         lines += ["", "All of these settings together:", f"    {summary.all_remedies}"]
-    if not summary.findings:
+    if rows and not summary.findings:
         lines += ["", "Found nothing wrong."]
     return lines
 

@@ -18,6 +18,7 @@ from ortcfg.programs.recording import layout
 from ortcfg.programs.recording.checking import stored_settings
 from ortcfg.programs.recording.contents import read_sample
 from ortcfg.session.session import Session
+from ortcfg.settings.areas.process import CACHE
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.values import Settings
 
@@ -38,6 +39,8 @@ def opening_of(script: Script, seat: Seat, profile: Settings) -> Opening:
         settings = settings.without([key for key in settings if _writes_files(key)])
     else:
         settings, _ = settings_for(profile, model, setup.callers)
+    if setup.why_not_cached:  # The reason, such as weights from memory, is not replayed.
+        settings = settings.without([CACHE])
     file = model.path or script.folder / layout.MODELS / f"{setup.sha256}.onnx"
     return Opening(seat, file, settings)
 

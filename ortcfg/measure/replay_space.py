@@ -11,6 +11,7 @@ from ortcfg.measure.script import Script, Seat
 from ortcfg.measure.space import Change, changes_to_try, takes_effect
 from ortcfg.profiles.rules import rules_of
 from ortcfg.programs.recording.checking import stored_settings
+from ortcfg.settings.areas.process import CACHE
 from ortcfg.settings.areas.rules import MATCH, RULES
 from ortcfg.settings.areas.threads import INTRA_THREADS
 from ortcfg.settings.catalogue import CATALOGUE
@@ -110,6 +111,8 @@ class ReplaySpace:
         return own.updated(applied)
 
     def _is_useful(self, seat: Seat, current: Settings, change: Change) -> bool:
+        if CACHE in change and seat.setup.why_not_cached:
+            return False
         if INTRA_THREADS not in change:
             return True
         if seat.is_inherited:

@@ -179,7 +179,7 @@ def _gets_the_default_profile(script: Script) -> bool:
     """A program that opens ortcfg's own classes has `default` without `run`, and not `stock`."""
     if script.recording.manifest.profile_words:
         return all(seat.setup.options is None for seat in script.seats)
-    return all(seat.setup.described for seat in script.seats)
+    return all(seat.setup.report("profile", None) == DEFAULT for seat in script.seats)
 
 
 def _goal(arguments: Settings, script: Script | None) -> Goal:

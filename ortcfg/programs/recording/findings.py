@@ -41,7 +41,9 @@ class Finding(NamedTuple):
 def findings_of(recording: Recording, usage: Usage) -> list[Finding]:
     """All that is wrong in this recording, which has this usage."""
     if not usage.models:
-        return [_no_sessions(recording)]
+        # Where the recording stopped, a note says so, and nothing is known of the program.
+        has_stopped = any(process.stopped for process in recording.processes)
+        return [] if has_stopped else [_no_sessions(recording)]
     return [
         *_missing_providers(recording, usage),
         *_unknown_keys(usage),

@@ -24,7 +24,7 @@ _pack_call = struct.Struct(layout.CALL_STRUCT).pack
 _CALLS_WRITTEN_SINGLY = 1000
 _SECONDS_BETWEEN_WRITES = 0.002
 _SECONDS_BETWEEN_TOTALS = 0.1
-_ROOM_FOR_A_TOTAL = 64  # bytes
+_ROOM_FOR_LATER = 128  # bytes, for a setup's total, or for why a process's recording stopped
 
 
 class Journal:
@@ -46,7 +46,7 @@ class Journal:
         line = (json.dumps({_EVENT_NAMES[type(event)]: layout.as_data(event)}) + "\n").encode()
         size = len(line)
         if isinstance(event, layout.Setup | layout.ProcessStart):
-            size += _ROOM_FOR_A_TOTAL  # This also leaves room to say why the recording stopped.
+            size += _ROOM_FOR_LATER
         if not isinstance(event, layout.Stop) and not self._event_space.take(size):
             raise StateError("it has reached max_size")
         append(self._path + layout.EVENTS, line)

@@ -9,9 +9,11 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 from ortcfg.errors import StateError
+from ortcfg.model.source import Model
 from ortcfg.official import private
 from ortcfg.official.package import onnxruntime
 from ortcfg.official.private import OpenArguments
@@ -89,7 +91,8 @@ def _opened(session: Any, arguments: OpenArguments) -> Opened:
         options = ProgramOptions.of(private.given_options(session))
     except StateError:  # They hold providers, and are older than the recorder.
         options = ProgramOptions({}, [], untraced=private.given_options(session))
-    program = read_program(options, arguments)
+    model = Model(source if isinstance(source, bytes) else Path(source).absolute())
+    program = read_program(options, arguments, model)
     setup = setup_of(session, source, session.get_providers(), _names_profile(session))._replace(
         options=_stored_options(options, arguments),
         own_settings=program.settings.plain(),
@@ -101,7 +104,7 @@ def _opened(session: Any, arguments: OpenArguments) -> Opened:
 
 def _names_profile(session: Any) -> bool:
     """Whether the program chose the profile, with `patch` or `ortcfg.InferenceSession`."""
-    report, outer = getattr(session, REPORT_ATTRIBUTE, None), handed_down()
+    report, outer = vars(session).get(REPORT_ATTRIBUTE), handed_down()
     return bool(report and report.profile != (outer.profile.name if outer else DEFAULT))
 
 

@@ -30,6 +30,7 @@ from ortcfg.support.log import print_line
 
 # After this many signatures, a call is filed under an earlier one of about its size.
 _MOST_SIGNATURES = 2048
+_LONGEST_REASON = 80  # characters
 _THREAD_NUMBERS = 2**16
 _SHRINKAGE_ENTRY = "memory.enable_memory_arena_shrinkage"
 
@@ -152,9 +153,10 @@ class Recorder:
         with suppress(Exception):  # Standard error may be on the same full disk.
             print_line(f"Process {os.getpid()} goes on without being recorded: {reason}.")
         with suppress(Exception), self._lock:
-            if self._process and self._process.pid == os.getpid():
-                self._process.journal.flush()
-                self._process.journal.add_event(layout.Stop(reason[:40]))
+            self._freed.clear()  # There may be room for no other event than the last.
+            journal = self._this_process(runtime="").journal
+            journal.add_event(layout.Stop(reason[:_LONGEST_REASON]))
+            journal.flush()
 
     def _this_process(self, runtime: str) -> _Process:
         if self._process is None or self._process.pid != os.getpid():

@@ -30,7 +30,7 @@ def setup_of(session: Any, source: Any, providers: Sequence[str], names_profile:
         path, sha256 = os.path.abspath(source), None
         size, modified = _size_and_time(path)
     described = None
-    if report := getattr(session, REPORT_ATTRIBUTE, None):
+    if report := vars(session).get(REPORT_ATTRIBUTE):
         described = report.as_data()
         del described["load_ms"]  # It differs for each session of one setup.
     return Setup(

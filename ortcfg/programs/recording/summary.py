@@ -32,7 +32,7 @@ class Summary:
         """Where the time went, in a sentence or two."""
         usage, seconds = self.usage, f"{self.recording.seconds:,.1f} s"
         if not usage.models:
-            return f"The program ran for {seconds}, and opened no model."
+            return f"The program ran for {seconds}, and was not seen to open a model."
         loading = usage.runtime_share - usage.call_share
         text = (
             f"The program ran for {seconds}, and {percent(usage.runtime_share)} of that was in "
