@@ -95,6 +95,16 @@ def test_tune_runs_each_change_on_the_real_inputs(tmp_path):
     assert "of its time in the runtime" in result.summary
 
 
+def test_a_model_that_draws_random_numbers_leaves_the_others_compared(dense, tmp_path):
+    noise = models.node("RandomNormalLike", ["x"], ["y"], seed=1.0)
+    ports = [models.tensor("x", models.FLOAT, None)], [models.tensor("y", models.FLOAT, None)]
+    models.save(models.model([noise], *ports), tmp_path / "noise.onnx")
+    record("for name in ('noise.onnx', 'dense.onnx'): session(name).run(None, {'x': x})")
+    result = ortcfg.bench(recording="seen", profiles=["stock"], rounds=1, duration=0.01)
+    assert result.profiles[0].output_difference == 0
+    assert result.notes == ["The outputs of noise.onnx vary, and were not compared."]
+
+
 def test_trace(cli, mixed):
     words = [f"recording={mixed.folder}", "duration=0.05", "report=page.html", "format=json"]
     data = cli("trace", *words).json

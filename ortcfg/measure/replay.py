@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ortcfg.core.library import runtime
 from ortcfg.errors import ArgumentError, MeasurementError
 from ortcfg.machine.cpus import this_cpu
-from ortcfg.measure.difference import OutputComparer
+from ortcfg.measure.difference import OutputComparer, difference
 from ortcfg.measure.lab import Candidate, Lab, OutOfTime
 from ortcfg.measure.metrics import Sample, Workload, counted
 from ortcfg.measure.model_files import FileWatch
@@ -73,7 +73,7 @@ class Replay:
         self._most_lanes, self._probe_seconds = 1, float(LONGEST_WAIT)
         baseline, started = candidates[0], time.monotonic()
         try:
-            processes = self._play(baseline, self._lanes(1), deadline)
+            processes = self._play(baseline, self._lanes(1), deadline, is_probe=True)
         except MeasurementError as error:
             is_late = time.monotonic() >= deadline
             reason = "did not run once within the budget. Raise budget=" if is_late else error
@@ -87,6 +87,11 @@ class Replay:
             model: OutputComparer(baseline.name, self._of(model, processes), arguments["tolerance"])
             for model in script.called_models
         }
+        # Such a model may draw the same numbers in each process, but never in two calls.
+        for process in processes:
+            for feed, outputs in process.repeated.items():
+                if difference(outputs, process.outputs[feed]) > arguments["tolerance"]:
+                    self._outputs.pop(script.feeds[feed].model, None)
 
     def sample(self, candidate: Candidate, round_: int, seconds_left: float) -> Sample:
         """Replay this round's stretch under a candidate. See `Sampler`."""
@@ -132,7 +137,9 @@ class Replay:
         outputs = (item for process in processes for item in process.outputs.items())
         return {feed: value for feed, value in outputs if self.script.feeds[feed].model == model}
 
-    def _play(self, candidate: Candidate, lanes: list[Lane], deadline: float) -> list[Replayed]:
+    def _play(
+        self, candidate: Candidate, lanes: list[Lane], deadline: float, is_probe: bool = False
+    ) -> list[Replayed]:
         script = self.script
         openings = [opening_of(script, seat, candidate.settings) for seat in script.seats]
         patience = max(_SHORTEST_WAIT, _SLOWDOWN_ALLOWED * self._probe_seconds)
@@ -152,7 +159,7 @@ class Replay:
         warm_ups = self._warm_ups(lanes)
         feeds = {feed: script.feeds[feed] for feeds in warm_ups.values() for feed in feeds}
         seconds, seed = self._arguments["duration"] / 2, self._arguments["seed"]
-        task = Play(script.folder, openings, feeds, warm_ups, lanes, seconds, seed)
+        task = Play(script.folder, openings, feeds, warm_ups, lanes, seconds, seed, is_probe)
         return in_fresh_processes(task, timeout(), script.processes, profile)
 
     def _warm_ups(self, lanes: Sequence[Lane]) -> dict[int, list[int]]:
@@ -188,8 +195,9 @@ class Replay:
     def result(self, lab: Lab, candidates: Sequence[Candidate], interrupted: bool) -> BenchResult:
         """What the lab has measured of these candidates, and under which conditions."""
         script, notes = self.script, self._differences_from_program()
-        for model, comparer in self._outputs.items():
-            if self.differences and not comparer.differences:
+        for model in script.called_models:
+            is_compared = model in self._outputs and self._outputs[model].differences
+            if self.differences and not is_compared:
                 notes.append(
                     f"The outputs of {script.uses[model].name} vary, and were not compared."
                 )

@@ -38,6 +38,7 @@ class Replayed(NamedTuple):
     usage: Usage
     outputs: dict[int, Any]  # by the feed's number
     skipped: dict[int, dict[str, str]]  # the profile's keys that did not apply, by model
+    repeated: dict[int, Any]  # the outputs of a second call, where that was asked for
 
 
 @dataclass
@@ -63,6 +64,7 @@ class Play:
     lanes: Sequence[Lane]
     warm_up_seconds: float
     seed: int
+    repeats_first_calls: bool
 
     def __call__(self, worker: Worker) -> Replayed:
         with official_errors():
@@ -89,9 +91,12 @@ class Play:
         started = time.perf_counter()
         outputs = {feed: calls[seat, feed]() for seat, feed in firsts}
         first_run = time.perf_counter() - started
+        repeated = {}
+        if self.repeats_first_calls:
+            repeated = {feed: calls[seat, feed]() for seat, feed in firsts}
         for seat, feed in wanted:
             if time.perf_counter() - started < self.warm_up_seconds:
-                outputs[feed] = calls[seat, feed]()
+                outputs.setdefault(feed, calls[seat, feed]())
 
         worker.wait_for_all("warm")
         lanes = [lane for lane in self.lanes if lane.process == worker.number]
@@ -106,7 +111,9 @@ class Play:
         usage = own_usage()
         worker.wait_for_all("counted")
         skipped = {own[seat].seat.model: describe(sessions[seat])["skipped"] for seat in own}
-        return Replayed(load, first_run, sorted(timed), cpu_at_end, usage, outputs, skipped)
+        return Replayed(
+            load, first_run, sorted(timed), cpu_at_end, usage, outputs, skipped, repeated
+        )
 
     def _follow(
         self, lane: Lane, calls: Mapping[tuple[int, int], Callable[[], Any]]
