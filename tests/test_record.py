@@ -36,6 +36,7 @@ def test_a_well_configured_program_passes_through_with_no_finding(dense):
         given = options(**{"session.disable_prepacking": "1"})
         given.enable_cpu_mem_arena = False
         s = ort.InferenceSession("dense.onnx", given, ["CPUExecutionProvider"])
+        modules = set(sys.modules)
         for rows in (1, 2, 2):
             s.run(None, {"x": x[:rows]})
             time.sleep(0.02)
@@ -44,6 +45,8 @@ def test_a_well_configured_program_passes_through_with_no_finding(dense):
         except Exception as error:
             threads = s.get_session_options().intra_op_num_threads
             print(type(error).__name__, sys.stdin.read(), threads)
+        # A child that is forked during another thread's import would hang.
+        assert set(sys.modules) == modules
         sys.exit(7)
         """,
         input="typed",

@@ -21,6 +21,7 @@ from ortcfg.settings.values import Settings
 
 _MODELS_WITH_RULES = 3  # the costliest
 _HASH_DIGITS = 12
+_CALL_METRICS = ("mean", "p95", "cpu")  # A replay's samples are slow, so the cache is not tried.
 
 
 class ReplaySpace:
@@ -52,6 +53,9 @@ class ReplaySpace:
             if may_change_threads and current.get(INTRA_THREADS, 0) in range(1, self._cores):
                 own.append({INTRA_THREADS: self._cores})
             changes += [c for c in own if c not in changes and self._is_useful(seat, current, c)]
+        may_gain_from_cache = metric not in _CALL_METRICS or arguments.keys_under("limits")
+        if not may_gain_from_cache and "only" not in arguments and not space:
+            changes = [change for change in changes if CACHE not in change]
         self._tried_keys = {key for change in changes for key in change}
         # What goes against a program's own choice comes first: it was rarely made for this work.
         chosen = {key for seat in self._seats for key in seat.setup.own_settings}

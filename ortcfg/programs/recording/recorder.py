@@ -25,6 +25,7 @@ from ortcfg.programs.recording.journal import Journal
 from ortcfg.programs.recording.layout import Setup, Signature
 from ortcfg.programs.recording.samples import SAMPLED_CALLS, Samples
 from ortcfg.programs.recording.values import describe_input, shape_of, size_class
+from ortcfg.support.forking import holding_off_forks
 from ortcfg.support.locks import Lock
 from ortcfg.support.log import print_line
 
@@ -171,7 +172,8 @@ class Recorder:
     def _note_open(
         self, started: Moment, ended: Moment, cause: str, describe: Callable[[], Opened]
     ) -> None:
-        opened = describe()
+        with holding_off_forks():  # Reading odd options may import a module.
+            opened = describe()
         owner_id, setup = id(opened.owner), opened.setup
         session = _Session(
             setup,

@@ -5,12 +5,14 @@ signature, a dot, and the position in a sequence, which is 0 for a tensor.
 """
 
 import os
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.lib.format import write_array
 
 from ortcfg.programs.recording import layout, space
 from ortcfg.programs.recording.environment import Destination
@@ -59,12 +61,7 @@ class Samples:
             members = _members(signature, feed)
             if not members or not self._space.take(sum(map(_stored_size, members.values())), share):
                 return
-            # NumPy would pickle an array of Python strings.
-            plain: dict[str, Any] = {
-                name: array.astype(str) if array.dtype == object else array
-                for name, array in members.items()
-            }
-            _write_whole(path, lambda file: np.savez(file, **plain))
+            _write_whole(path, lambda file: _write_arrays(file, members))
         sizes[size] += 1
 
 
@@ -85,6 +82,15 @@ def _stored_size(array: np.ndarray) -> int:
     # Every string is stored as wide as the longest, in four bytes a character.
     longest = max((len(str(item)) for item in array.flat), default=0)
     return array.size * max(longest, 1) * 4 + _ARCHIVE_OVERHEAD
+
+
+def _write_arrays(file: BinaryIO, members: Mapping[str, np.ndarray]) -> None:
+    """`numpy.savez` imports at its first use, and a child that is forked meanwhile would hang."""
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, array in members.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                plain = array.astype(str) if array.dtype == object else array
+                write_array(member, plain, allow_pickle=False)
 
 
 def _write_whole(path: str, write: Callable[[BinaryIO], object]) -> None:
