@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import ortcfg
+from ortcfg.machine import huge_pages
 from ortcfg.measure.lab import Candidate, Lab
 from ortcfg.measure.metrics import Sample
 from ortcfg.measure.replay_sessions import opening_of, prepare
@@ -162,6 +163,19 @@ def test_the_search_starts_with_what_goes_against_the_programs_choices(mixed):
     changes = ReplaySpace(Script(mixed.recording), Settings()).changes("mean", Settings(), {})
     assert changes.index({ARENA: True}) < changes.index({"session.enable_mem_pattern": False})
     assert {THREADS: "auto"} not in changes  # It would leave the program's 1 as it is.
+
+
+@pytest.mark.skipif(
+    bool(huge_pages.why_unavailable()) or not huge_pages.glibc_has_tunable(),
+    reason="needs huge pages",
+)
+def test_huge_pages_are_tried_and_take_effect_in_a_replay(mixed):
+    change = {"env.huge_pages": True}
+    assert change in ReplaySpace(Script(mixed.recording), Settings()).changes(
+        "mean", Settings(), {}
+    )
+    result = ortcfg.bench(recording=mixed.folder, profiles=[change], rounds=1, duration=0.01)
+    assert result.profiles[0].samples and "skips" not in " ".join(result.notes)
 
 
 @pytest.mark.parametrize("costs_without", [(0.15, 0.25), (0.15, 1.5)])

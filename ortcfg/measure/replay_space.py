@@ -47,7 +47,7 @@ class ReplaySpace:
         changes: list[Change] = []
         for seat in self._seats:
             current = self._in_effect(seat, self._baseline)
-            own = changes_to_try(current, metric, arguments, space, {})
+            own = changes_to_try(current, metric, arguments, space, {}, is_launched=True)
             may_change_threads = INTRA_THREADS in arguments.get("only", [INTRA_THREADS])
             # `auto` never raises a program's own count, so that takes a number.
             if may_change_threads and current.get(INTRA_THREADS, 0) in range(1, self._cores):

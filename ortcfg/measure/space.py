@@ -7,11 +7,12 @@ from typing import Any
 from ortcfg.core.library import runtime
 from ortcfg.core.providers import built_in_providers
 from ortcfg.errors import ArgumentError, Source, did_you_mean
+from ortcfg.machine import huge_pages
 from ortcfg.machine.processor import is_x86
 from ortcfg.plan.providers import plugin_module
 from ortcfg.settings.areas.graph import DENORMALS, LEVEL
 from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN
-from ortcfg.settings.areas.process import POOL_THREADS
+from ortcfg.settings.areas.process import HUGE_PAGES, POOL_THREADS
 from ortcfg.settings.areas.run import SHRINKAGE
 from ortcfg.settings.areas.threads import INTRA_THREADS
 from ortcfg.settings.catalogue import CATALOGUE
@@ -36,6 +37,7 @@ def changes_to_try(
     arguments: Settings,
     space: Mapping[str, Any],
     named_sizes: Mapping[str, int],
+    is_launched: bool = False,
 ) -> list[Change]:
     """Single changes, the likeliest first, since a short budget may not reach them all.
 
@@ -45,6 +47,7 @@ def changes_to_try(
         arguments: The checked arguments of `tune`.
         space: The user's own values to try, by key. They come first.
         named_sizes: The measured size of each named dimension, for `fix_shapes`.
+        is_launched: Whether the processes start as they would under `ortcfg run`.
     """
     if not isinstance(space, Mapping):
         raise ArgumentError("space maps a setting's key to a list of values to try.")
@@ -53,7 +56,7 @@ def changes_to_try(
         for entry in flatten("", space, _SOURCE)
     }
     choices = dict(asked)
-    for key, values in _built_in_choices(baseline, metric, arguments).items():
+    for key, values in _built_in_choices(baseline, metric, arguments, is_launched).items():
         choices.setdefault(key, values)
     if "only" in arguments:
         choices = _restricted(choices, arguments["only"])
@@ -112,7 +115,9 @@ def _is_supported(change: Change) -> bool:
     return all(CATALOGUE[key].needs(value) <= runtime().minor for key, value in change.items())
 
 
-def _built_in_choices(baseline: Settings, metric: str, arguments: Settings) -> dict[str, list[Any]]:
+def _built_in_choices(
+    baseline: Settings, metric: str, arguments: Settings, is_launched: bool
+) -> dict[str, list[Any]]:
     def opposite(key: str) -> dict[str, list[Any]]:
         """The opposite of what the baseline has, given what ORT does without the key."""
         return {key: [not baseline.effective(key)]}
@@ -142,9 +147,15 @@ def _built_in_choices(baseline: Settings, metric: str, arguments: Settings) -> d
         "optimization.enable_gelu_approximation": [True],
         DENORMALS if is_x86() else "mlas.enable_gemm_fastmath_arm64_bfloat16": [True],
     }
+    # Huge pages pay where each run allocates anew. Elsewhere a `Session` does not even use them.
+    allocates_anew = not baseline.effective(ARENA) or SHRINKAGE in baseline
+    pages: dict[str, list[Any]] = {HUGE_PAGES: []}
+    if (allocates_anew or is_launched) and not huge_pages.why_unavailable():
+        pages = opposite(HUGE_PAGES)
     exact = threads | graph | memory
     if metric in _MEMORY_METRICS:
         exact = memory | graph | threads
+    exact = pages | exact if allocates_anew else exact | pages
     return lossy | exact if arguments.get("lossy") else exact
 
 
