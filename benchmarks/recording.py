@@ -101,7 +101,7 @@ class Rows:
             for seed in range(runs)
         ]
         wins, undecided = sum(r.improved for r in results), sum(not r.decided for r in results)
-        outcome = "met" if wins <= runs / 20 else "MISSED"
+        outcome = "met" if undecided < runs and wins <= (runs - undecided) / 20 else "MISSED"
         print(f"False wins: {wins} in {runs} runs, {undecided} undecided  {outcome} <= 1 in 20")
 
     def cost(self) -> None:

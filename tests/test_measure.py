@@ -19,7 +19,7 @@ import pytest
 import ortcfg
 from ortcfg.measure.difference import OutputComparer, difference
 from ortcfg.measure.lab import OutOfTime
-from ortcfg.measure.metrics import METRICS, Workload
+from ortcfg.measure.metrics import MODEL_METRICS, Workload
 from ortcfg.measure.processes import in_fresh_process, process_tree
 from ortcfg.measure.sessions import checked_outputs
 from ortcfg.measure.workload import drive
@@ -91,7 +91,7 @@ def test_bench_from_the_command_line(cli, dense, profiles):
         *"rounds=3 duration=0.01 output=r.json report=r.html format=json".split(),
     )
     comparisons = {comparison["metric"]: comparison for comparison in ran.json["comparisons"]}
-    assert list(comparisons) == list(METRICS)
+    assert list(comparisons) == MODEL_METRICS
     threads = comparisons["threads"]
     assert (threads["profile"], threads["baseline"], threads["verdict"]) == (
         "<b>$x",

@@ -12,7 +12,7 @@ import pytest
 import ortcfg
 from ortcfg.measure.answer import metric_table
 from ortcfg.measure.comparison import ProfileResult
-from ortcfg.measure.metrics import METRICS, Metric, Sample, Workload
+from ortcfg.measure.metrics import METRICS, MODEL_METRICS, Metric, Sample, Workload
 
 
 def profile(name, rounds=5, difference=0.0, **values):
@@ -20,7 +20,7 @@ def profile(name, rounds=5, difference=0.0, **values):
     samples = []
     for index in range(rounds):
         given = {k: v[index] if isinstance(v, list) else v for k, v in values.items()}
-        samples.append(Sample(index + 1, dict.fromkeys(METRICS, 100.0) | given, [1.0, 2.0]))
+        samples.append(Sample(index + 1, dict.fromkeys(MODEL_METRICS, 100.0) | given, [1.0, 2.0]))
     return ProfileResult(name, {"session.logid": name}, samples, None, difference)
 
 

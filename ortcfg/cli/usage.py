@@ -11,6 +11,7 @@ _SETTINGS = (
     ("+profile=NAME", "A profile, or several as [a,b], where the later ones win."),
     ("KEY=VALUE", "Overrides a setting. 'ortcfg explain' lists them."),
 )
+_WITHOUT_OWN_OUTPUT = ("run", "record")  # Standard output is the command's, so format= is refused.
 _FLAGS = (
     ("--config-dir DIR", "Your profiles are DIR/profile/NAME.yaml. Also ORTCFG_CONFIG_DIR."),
     ("--cfg job|hydra|all", "Print the composed config. Takes --resolve and --package."),
@@ -27,7 +28,8 @@ def help_for(verb: Verb) -> str:
     if verb.takes_program:
         words.append("[-- COMMAND ...]")
     arguments = list(_SETTINGS) if verb.takes_settings else []
-    arguments += map(_argument_row, (*verb.arguments, *COMMON))
+    common = [s for s in COMMON if s.key != "format" or verb.name not in _WITHOUT_OWN_OUTPUT]
+    arguments += map(_argument_row, (*verb.arguments, *common))
 
     parts = [f"usage: ortcfg {' '.join(words)}", verb.summary]
     if verb is APPLY:

@@ -30,6 +30,7 @@ METRICS = {
     "peak_pss": Metric("MiB", "peak memory (PSS)"),
 }
 COMMAND_METRICS = ("wall", "total_cpu", "peak_pss")  # A whole command has these, and no others.
+MODEL_METRICS = [name for name in METRICS if name not in ("mean", *COMMAND_METRICS)]
 
 # The metric that each objective of `tune` improves.
 OBJECTIVES = {

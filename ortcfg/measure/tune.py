@@ -10,7 +10,7 @@ from ortcfg.measure.bench import candidates_of
 from ortcfg.measure.experiment import Experiment
 from ortcfg.measure.host_lock import host_lock
 from ortcfg.measure.lab import Lab, Progress, deadline_for
-from ortcfg.measure.metrics import OBJECTIVES
+from ortcfg.measure.metrics import MODEL_METRICS, OBJECTIVES
 from ortcfg.measure.model_files import models_of
 from ortcfg.measure.probe import InputsOfModels
 from ortcfg.measure.replay import Replay, script_of
@@ -193,8 +193,8 @@ def _goal(arguments: Settings, script: Script | None) -> Goal:
         # In a mix of models, the median call may be that of a model which costs next to nothing.
         metric = "mean" if metric in ("p50", "throughput") else metric
         processes = script.processes
-    elif "mean" in limits:
-        raise ArgumentError("limits.mean is for a recording. Use limits.p50.")
+    elif others := limits.keys() - set(MODEL_METRICS):
+        raise ArgumentError(f"limits.{min(others)} is for a recording. Use limits.p50.")
     # One process's peak would not show what several gain by sharing their weights.
     if metric == "peak_memory" and processes > 1 and HAS_PSS:
         metric = "pss"
