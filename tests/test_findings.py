@@ -52,7 +52,7 @@ def test_workers_that_each_take_all_cores_and_a_copy_of_the_weights(tmp_path):
         f"""
         import multiprocessing
         context = multiprocessing.get_context("fork")
-        together = context.Barrier(2)
+        together = context.Barrier(2, timeout=60)
         def serve():
             s = ort.InferenceSession("large.onnx", options({max(share_of_cores().number, 2)}))
             for _ in range(2):

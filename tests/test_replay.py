@@ -122,7 +122,7 @@ def test_processes_and_threads_with_inputs_that_were_not_kept(tmp_path):
         """
         import multiprocessing, ortcfg
         context = multiprocessing.get_context("fork")
-        together = context.Barrier(4)
+        together = context.Barrier(4, timeout=60)
         def call(s):
             for _ in range(3):
                 together.wait()
