@@ -57,10 +57,14 @@ wheel: $(VENV)/with-wheel
 bench: $(VENV)/with-bench
 	$(BIN)/python -m benchmarks.run_path
 	$(BIN)/python -m benchmarks.profiles
+	$(BIN)/python -m benchmarks.unmodified
+	$(BIN)/python -m benchmarks.server
+	$(BIN)/python -m benchmarks.cache
 	$(BIN)/python -m benchmarks.scale
 
 bench-tuning: $(VENV)/with-bench
 	$(BIN)/python -m benchmarks.tuning
+	$(BIN)/python -m benchmarks.recording
 
 docs: $(VENV)/with-base
 	$(BIN)/python -m docs.generate

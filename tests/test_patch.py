@@ -207,6 +207,16 @@ def test_subclasses_with_their_own_pickling_or_equality(dense):
         assert profile_of(pickle.loads(pickle.dumps(Filtering(dense, earlier)))) == "low_memory"
 
 
+class Delegating(InferenceSession):
+    def __getattr__(self, name):
+        return getattr(self._sess, name)
+
+
+def test_a_subclass_that_delegates_unknown_attributes(dense):
+    with ortcfg.patch("low_cpu", strict=True):
+        assert profile_of(Delegating(dense)) == "low_cpu"
+
+
 def test_a_default_that_was_registered_by_hand_counts_as_naming_a_profile(dense):
     with ortcfg.patch("low_cpu"):
         ortcfg.register_profiles()

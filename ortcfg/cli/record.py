@@ -12,6 +12,7 @@ from ortcfg.cli.outcome import Outcome, shown
 from ortcfg.cli.outputs import require_free
 from ortcfg.cli.request import Request
 from ortcfg.cli.result_files import ResultFiles, text_saver
+from ortcfg.cli.run import not_started
 from ortcfg.errors import ArgumentError, OrtcfgError
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.plan.guards.machine import missing_folders
@@ -30,8 +31,6 @@ from ortcfg.version import __version__
 
 _DEFAULT_MAX_SIZE = 256 * 2**20
 _MODELS_SHOWN = 12
-# The statuses with which a shell reports a command that it cannot find, or cannot run.
-_NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 
 
 def record(request: Request) -> Outcome:
@@ -59,7 +58,7 @@ def record(request: Request) -> Outcome:
         status = run_to_end(request.program, recording_environment(to, environment))
     except OSError as error:
         recording_folder.discard(folder)
-        return _not_started(request.program[0], error)
+        return not_started(request.program[0], error)
     manifest = manifest._replace(seconds=time.perf_counter() - to.started, status=status)
 
     # From here on, nothing that fails may take the place of the command's status.
@@ -123,14 +122,6 @@ def _profile_words(request: Request) -> Iterator[str]:
         if isinstance(entry.value, str) and not re.fullmatch(r"[\w./-]+", value):
             value = "'" + value.replace("'", "\\'") + "'"  # These are Hydra's quotes.
         yield f"{entry.key}={value}"
-
-
-def _not_started(program: str, error: OSError) -> Outcome:
-    message = f"ortcfg: Cannot run '{program}': {error.strerror}."
-    if program.endswith(".py"):
-        message += " For a script, write: -- python SCRIPT"
-    status = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
-    return Outcome({}, [], [message], status)
 
 
 def _summary_lines(summary: Summary) -> list[str]:

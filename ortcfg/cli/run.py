@@ -39,12 +39,17 @@ def run(request: Request) -> Outcome:
     try:
         status = _become(request.program, environment)
     except OSError as error:
-        status = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
-        message = f"ortcfg: Cannot run '{request.program[0]}': {error.strerror}."
-        if request.program[0].endswith(".py"):
-            message += " For a script, write: -- python SCRIPT"
-        return Outcome({}, [], [message], status)
+        return not_started(request.program[0], error)
     return Outcome({}, [], status=status)
+
+
+def not_started(program: str, error: OSError) -> Outcome:
+    """What a shell would say of a command that cannot start."""
+    message = f"ortcfg: Cannot run '{program}': {error.strerror}."
+    if program.endswith(".py"):
+        message += " For a script, write: -- python SCRIPT"
+    status = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
+    return Outcome({}, [], [message], status)
 
 
 def _become(command: Sequence[str], environment: Mapping[str, str]) -> int:

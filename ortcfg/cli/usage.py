@@ -11,7 +11,8 @@ _SETTINGS = (
     ("+profile=NAME", "A profile, or several as [a,b], where the later ones win."),
     ("KEY=VALUE", "Overrides a setting. 'ortcfg explain' lists them."),
 )
-_WITHOUT_OWN_OUTPUT = ("run", "record")  # Standard output is the command's, so format= is refused.
+# These stand for one command, which owns standard output. So format= and --multirun are refused.
+_WRAPPERS = ("run", "record")
 _FLAGS = (
     ("--config-dir DIR", "Your profiles are DIR/profile/NAME.yaml. Also ORTCFG_CONFIG_DIR."),
     ("--cfg job|hydra|all", "Print the composed config. Takes --resolve and --package."),
@@ -28,13 +29,16 @@ def help_for(verb: Verb) -> str:
     if verb.takes_program:
         words.append("[-- COMMAND ...]")
     arguments = list(_SETTINGS) if verb.takes_settings else []
-    common = [s for s in COMMON if s.key != "format" or verb.name not in _WITHOUT_OWN_OUTPUT]
+    common, flags = list(COMMON), list(_FLAGS)
+    if verb.name in _WRAPPERS:
+        common = [spec for spec in common if spec.key != "format"]
+        flags = [row for row in flags if row[0] != "--multirun"]
     arguments += map(_argument_row, (*verb.arguments, *common))
 
     parts = [f"usage: ortcfg {' '.join(words)}", verb.summary]
     if verb is APPLY:
         parts.append(_section("Verbs", [(other.name, other.summary) for other in VERBS.values()]))
-    parts += [_section("Arguments", arguments), _section("Flags", _FLAGS)]
+    parts += [_section("Arguments", arguments), _section("Flags", flags)]
     if verb.epilogue:
         parts.append(verb.epilogue)
     return "\n\n".join(parts)

@@ -86,7 +86,7 @@ def _wrap_open_method(session_class: type) -> None:
     @wraps(method)
     def open_session(session: Any, *arguments: Any, **keywords: Any) -> None:
         given = private.OpenArguments(*arguments, **keywords)
-        opens_itself = getattr(session, "_ortcfg_opens_itself", False)
+        opens_itself = getattr(type(session), "_ortcfg_opens_itself", False)
         if not opens_itself and private.is_new(session, given):
             give_profile(session, imposed())
         if not opens_itself and has_profile(session):
