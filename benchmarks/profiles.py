@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+import ortcfg
 from benchmarks import models
 from benchmarks.method import Figures, interleaved, report, run_chosen
 from benchmarks.work import OFFICIAL
@@ -88,13 +89,18 @@ def many_workers(scratch: Path) -> None:
 
 
 def many_models(scratch: Path) -> None:
-    stock, ours = sides("driven", models.minilm(), "many_models", sessions=4)
+    quiet = {**ortcfg.load_profile("many_models"), "env.thread_pool.allow_spinning": False}
+    ortcfg.Profile(quiet).save(scratch / "profile/quiet_pool.yaml")
+    os.environ["ORTCFG_CONFIG_DIR"] = str(scratch)
+    names = "many_models", "quiet_pool"
+    stock, ours, quiet_pool = sides("driven", models.minilm(), *names, sessions=4)
+    report("quiet_pool, 4 sessions in turn: it / stock", "calls/s", quiet_pool, stock)
     report("many_models, 4 sessions in turn: it / stock", "calls/s", ours, stock, 1.7)
     report("many_models, the median call: stock / it", "ms", stock, ours, 1.7)
-    stock, ours_paced = sides(
-        "driven", models.minilm(), "many_models", sessions=4, rate=10, rounds=6
-    )
-    report("many_models, 10 requests/s: stock / it", "CPU ms", stock, ours_paced)
+    stock, *at_a_rate = sides("driven", models.minilm(), *names, sessions=4, rate=10, rounds=4)
+    for name, samples in zip(names, at_a_rate, strict=True):
+        report(f"{name}, 10 requests/s: stock / it", "CPU ms", stock, samples)
+    del os.environ["ORTCFG_CONFIG_DIR"]
     one = [sample("driven", "many_models", models.minilm(), seconds=0) for _ in ours]
     report("many_models, threads: 4 sessions / 1", "threads", ours, one, at_most=1)
 

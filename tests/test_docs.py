@@ -26,18 +26,22 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
+# The tutorial needs a real library, so the integration tests run it.
+WITH_EXAMPLES = [p for p in PAGES if blocks(p, "(?:console|python)") and p.name != "tutorial.md"]
+
+
 def hurried(example):
     """Measuring examples get just enough time to show that they work."""
     example = re.sub(r"budget=\d+", "budget=8", example)
     example = re.sub(r"^(ortcfg tune(?!.*budget=).*)", r"\1 budget=8", example)
     example = re.sub(r"^(ortcfg tune.*)", r"\1 only=[]", example)
+    if " -- " in example:
+        return re.sub(r"^ortcfg bench", "ortcfg bench rounds=1", example)
     return re.sub(r"^(ortcfg bench.*)", r"\1 rounds=1 duration=0.01", example)
 
 
 @pytest.mark.xdist_group("measuring")
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "(?:console|python)")], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     models.save(models.dense(), tmp_path / "model.onnx")
     np.savez("in.npz", x=models.X)
@@ -51,7 +55,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     for line, error in re.findall(
         r"^\$ (.*)\n(error: .*)?", "".join(blocks(page, "console")), re.M
     ):
-        done = command(*shlex.split(hurried(line))[1:])
+        words = shlex.split(hurried(line.removeprefix("python -m ")))
+        done = command(*words[1:])
         assert done.returncode == bool(error) and error in done.stderr, f"{line}\n{done.stderr}"
     python(hurried("\n".join(blocks(page, "python"))))
 

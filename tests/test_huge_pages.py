@@ -156,3 +156,14 @@ def test_an_inner_run_takes_back_only_our_tunable(own):
     outer = environment_with(choose("low_memory", None, strict=True), own)
     assert ON in outer["GLIBC_TUNABLES"]
     assert environment_without_profile(outer).get("GLIBC_TUNABLES") == own.get("GLIBC_TUNABLES")
+
+
+def test_malloc_gets_thresholds_unless_the_user_has_set_them():
+    own = {"MALLOC_TRIM_THRESHOLD_": "1000"}
+    outer = environment_with(choose("low_memory", None, strict=True), own)
+    assert (outer["MALLOC_MMAP_THRESHOLD_"], outer["MALLOC_TRIM_THRESHOLD_"]) == (
+        "16777216",
+        "1000",
+    )
+    inner = environment_with(choose("default", None, strict=True), outer)
+    assert {name: inner[name] for name in inner if name.startswith("MALLOC_")} == own

@@ -24,6 +24,8 @@ def run_sweep(command: Command, lines: list[str]) -> Outcome:
     """Run the command once for each combination of the values in its overrides."""
     if command.verb.name == "run":
         raise ArgumentError("run becomes its command, so it cannot go with --multirun.")
+    if command.verb.name == "record":
+        raise ArgumentError("record watches one command, so it cannot go with --multirun.")
     _require_separate_outputs(command, lines)
     files = profile_files(command, lines)
     mode_overrides = overrides_of("hydra.mode", lines)

@@ -11,7 +11,8 @@ from ortcfg.measure.script import Script, Seat
 from ortcfg.measure.space import Change, changes_to_try, takes_effect
 from ortcfg.profiles.rules import rules_of
 from ortcfg.programs.recording.checking import stored_settings
-from ortcfg.settings.areas.process import CACHE
+from ortcfg.settings.areas.memory import ARENA
+from ortcfg.settings.areas.process import CACHE, HUGE_PAGES
 from ortcfg.settings.areas.rules import MATCH, RULES
 from ortcfg.settings.areas.threads import INTRA_THREADS
 from ortcfg.settings.catalogue import CATALOGUE
@@ -21,6 +22,7 @@ from ortcfg.settings.values import Settings
 
 _MODELS_WITH_RULES = 3  # the costliest
 _HASH_DIGITS = 12
+_STOP_SPINNING = "session.force_spinning_stop"
 _CALL_METRICS = ("mean", "p95", "cpu")  # A replay's samples are slow, so the cache is not tried.
 
 
@@ -59,7 +61,22 @@ class ReplaySpace:
         self._tried_keys = {key for change in changes for key in change}
         # What goes against a program's own choice comes first: it was rarely made for this work.
         chosen = {key for seat in self._seats for key in seat.setup.own_settings}
-        return sorted(changes, key=lambda change: not change.keys() & chosen - {"providers"})
+        changes.sort(key=lambda change: not change.keys() & chosen - {"providers"})
+        return [*self._pairs(changes), *changes]
+
+    def _pairs(self, changes: list[Change]) -> list[Change]:
+        """Changes to try as one, because slow samples may leave no time to combine them.
+
+        A program with no arena pays page faults in every call, and meanwhile the pools of its other
+        models spin. Curing either alone often gains too little to stand out from the noise.
+        """
+        parts: list[Change] = [{HUGE_PAGES: True}, {_STOP_SPINNING: True}]
+        lacks_an_arena = any(
+            not self._in_effect(seat, self._baseline).effective(ARENA) for seat in self._seats
+        )
+        if lacks_an_arena and len(self._seats) > 1 and all(part in changes for part in parts):
+            return [parts[0] | parts[1]]
+        return []
 
     def refinements(self, change: Change) -> list[Change]:
         """Rules to try on top of this change: another thread count, or its key taken back."""

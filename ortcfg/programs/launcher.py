@@ -18,9 +18,12 @@ from ortcfg.settings.values import Settings
 
 STARTUP_FOLDER = str(Path(__file__).with_name("startup"))
 
-# It is set where the tunable is ours and not the user's, so that an inner run can take it back.
-_ADDED_TUNABLE = "_ORTCFG_ADDED_TUNABLE"
+# It lists what we set and the user did not, so that an inner run can take that back.
+_ADDED_FOR_HUGE_PAGES = "_ORTCFG_ADDED_FOR_HUGE_PAGES"
 _HUGE_PAGES_ON = f"{TUNABLE}=1"
+# Left alone, glibc raises these thresholds as it goes, and keeps freed blocks in its heap. On huge
+# pages, that holds more memory than the program would have had without them.
+_MALLOC_THRESHOLDS = {"MALLOC_MMAP_THRESHOLD_": 16 * 2**20, "MALLOC_TRIM_THRESHOLD_": 32 * 2**20}
 _LONGEST_VARIABLE = 120 * 1024  # Linux refuses to start a program with one of 128 KiB.
 
 
@@ -56,7 +59,10 @@ def environment_without_profile(environ: Mapping[str, str]) -> dict[str, str]:
         own = [item for item in changed.pop("PYTHONPATH").split(os.pathsep) if not _is_ours(item)]
         if own:
             changed["PYTHONPATH"] = os.pathsep.join(own)
-    if changed.pop(_ADDED_TUNABLE, None):
+    added = changed.pop(_ADDED_FOR_HUGE_PAGES, "").split()
+    for name in _MALLOC_THRESHOLDS.keys() & added:
+        changed.pop(name, None)
+    if TUNABLE in added:
         tunables = changed.pop(TUNABLES_VARIABLE, "").split(":")
         if own := [item for item in tunables if item and item != _HUGE_PAGES_ON]:
             changed[TUNABLES_VARIABLE] = ":".join(own)
@@ -64,11 +70,16 @@ def environment_without_profile(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def _add_huge_pages(environ: dict[str, str]) -> None:
-    """The user's other tunables stay, and the user's own value for this one wins."""
+    """The user's other tunables stay, and the user's own values win."""
     tunables = [item for item in environ.get(TUNABLES_VARIABLE, "").split(":") if item]
-    if not any(item.startswith(f"{TUNABLE}=") for item in tunables):
-        environ[TUNABLES_VARIABLE] = ":".join([*tunables, _HUGE_PAGES_ON])
-        environ[_ADDED_TUNABLE] = "1"
+    if any(item.startswith(f"{TUNABLE}=") for item in tunables):
+        return
+    thresholds = {
+        name: str(size) for name, size in _MALLOC_THRESHOLDS.items() if name not in environ
+    }
+    environ.update(thresholds)
+    environ[TUNABLES_VARIABLE] = ":".join([*tunables, _HUGE_PAGES_ON])
+    environ[_ADDED_FOR_HUGE_PAGES] = " ".join([TUNABLE, *thresholds])
 
 
 def _is_ours(folder: str) -> bool:

@@ -1,0 +1,58 @@
+"""The tutorial's commands, as they are written, on the real library."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import ortcfg
+from tests.processes import ROOT, run
+
+TEXT = (ROOT / "docs/tutorial.md").read_text("utf-8")
+
+
+def shell(line):
+    done = run("sh", "-c", line, timeout=600)
+    assert done.returncode == 0, f"{line}\n{done.stdout}\n{done.stderr}"
+    return done
+
+
+def as_in_the_image(monkeypatch):
+    """There is no container engine here, so the Dockerfile's steps run in a folder."""
+    steps = re.findall(r"^([A-Z]+) (.*)", TEXT.partition("```dockerfile")[2], re.M)
+    Path("image").mkdir()
+    shutil.copytree("conf", "image/conf")
+    shutil.copy("examples/uploads/app.py", "image")
+    monkeypatch.chdir("image")
+    for instruction, rest in steps:
+        if instruction == "ENV":
+            for assignment in rest.split():
+                monkeypatch.setenv(*assignment.split("="))
+        elif instruction == "RUN" and not rest.startswith("pip "):
+            shell(rest)
+    return shell(shlex.join(json.loads(dict(steps)["CMD"])))
+
+
+@pytest.mark.xdist_group("measuring")
+def test_the_tutorial(monkeypatch):
+    Path("examples").symlink_to(ROOT / "examples")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    record, trace, tune, launch, bench = re.findall(r"^\$ (.*)", TEXT, re.M)
+
+    alone = shell(record)
+    assert "idle_spinning" in alone.stderr and "idle_spinning" in TEXT
+    assert "Conv" in shell(trace).stdout
+    # With one change to try, even a busy machine reaches a verdict within the budget.
+    shell(f"{tune} 'only=[session.force_spinning_stop]'")
+    assert ortcfg.load_profile("uploads", config_dir="conf")["session.force_spinning_stop"]
+    launched = shell(launch)
+    assert launched.stdout == alone.stdout and "uploads" in launched.stderr
+    assert "uploads" in shell(bench.replace("rounds=3", "rounds=1")).stdout
+
+    shipped = as_in_the_image(monkeypatch)
+    assert shipped.stdout == alone.stdout and "cache hit" in shipped.stderr
