@@ -19,8 +19,10 @@ COMMANDS = {
     "import": "import source=genai_config.json",
     "bench": "bench model=model.onnx rounds=2 duration=0.01",
     "tune": "tune model=model.onnx objective=memory space.session.logid=[a] only=[session.logid]",
+    "trace": "trace model=model.onnx duration=0.01",
 }
 VERBS = ["", "list", "explain", "check", "doctor", "cache", "bench", "tune", "export", "import"]
+VERBS += ["run", "record", "trace"]
 # The keys of these objects are the user's own names or the machine's, and not fields.
 _FREE_FORM = {"settings", "sources", "shapes", "assumed_shapes", "variables", "devices"}
 

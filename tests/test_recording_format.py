@@ -78,7 +78,7 @@ def test_what_is_no_recording(cli, copy):
         "empty": "is not a recording",
         "foreign": "is not a recording",
         "copy/summary.json": "is a folder",
-        "copy": "pip install --upgrade",
+        "copy": "Upgrade ortcfg",
     }.items():
         for verb in ("bench", "tune", "trace", "check"):
             ran = cli(verb, "+profile=default", f"recording={folder}")

@@ -12,11 +12,14 @@ import ortcfg
 from tests import models, surface
 from tests.processes import ROOT
 
-RELEASE = ROOT / "tests/released/0.1.0"
+RELEASES = ROOT / "tests/released"
+RELEASE = RELEASES / "0.1.0"  # Later ones write profiles and results in the same formats.
 
 
 def released(name):
-    return set((RELEASE / name).read_text("utf-8").splitlines())
+    """The lines of every release. Each one's file has only those that it added."""
+    files = RELEASES.glob(f"*/{name}")
+    return {line for file in files for line in file.read_text("utf-8").splitlines()}
 
 
 def test_names_and_parameters():

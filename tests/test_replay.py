@@ -17,6 +17,7 @@ from ortcfg.measure.script import LONGEST_PAUSE, Script
 from ortcfg.measure.search import Goal, Search
 from ortcfg.model.source import Model
 from ortcfg.profiles.rules import settings_for
+from ortcfg.settings.thread_counts import auto_threads
 from ortcfg.settings.values import Settings
 from tests import models
 from tests.recordings import program, record
@@ -171,9 +172,13 @@ def test_the_search_starts_with_what_goes_against_the_programs_choices(mixed):
 )
 def test_huge_pages_are_tried_and_take_effect_in_a_replay(mixed):
     change = {"env.huge_pages": True}
-    assert change in ReplaySpace(Script(mixed.recording), Settings()).changes(
-        "mean", Settings(), {}
-    )
+    space = ReplaySpace(Script(mixed.recording), Settings())
+    changes = space.changes("mean", Settings(), {})
+    assert change in changes
+    if auto_threads().number > 1:  # Otherwise there is no pool that could spin.
+        assert changes[0] == change | {"session.force_spinning_stop": True}
+    only = Settings().changed({"only": ("env.huge_pages",)})
+    assert space.changes("mean", only, {}) == [change]
     result = ortcfg.bench(recording=mixed.folder, profiles=[change], rounds=1, duration=0.01)
     assert result.profiles[0].samples and "skips" not in " ".join(result.notes)
 

@@ -13,6 +13,8 @@ from onnx import TensorProto, helper
 
 import ortcfg
 from ortcfg.core.library import runtime
+from ortcfg.measure.difference import difference
+from ortcfg.measure.generate import run_generated
 from ortcfg.model.description import NodeArg
 from tests import models
 from tests.models import FLOAT, X, dense_result, node, tensor
@@ -184,6 +186,14 @@ def test_bfloat16_in_and_out():
     for wrong in (value.view(np.uint16), value.astype("f"), [1e39]):
         with pytest.raises(ortcfg.InputError, match="bfloat16"):
             through(session, wrong)
+
+
+def test_bfloat16_inputs_are_generated_and_outputs_compared():
+    session = ortcfg.Session(models.unary(element=TensorProto.BFLOAT16, shape=[2]))
+    [y] = run_generated(session, {}, seed=0).outputs
+    assert y.dtype == ml_dtypes.bfloat16
+    near, reference = (np.array([4, last], ml_dtypes.bfloat16) for last in (1.5, 1))
+    assert difference(near, reference) == 0.125
 
 
 def test_bfloat16_without_ml_dtypes_names_the_package(tmp_path):

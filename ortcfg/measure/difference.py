@@ -72,7 +72,8 @@ def _differences(value: Any, reference: Any) -> Iterator[float]:
 
 
 def _array_difference(value: np.ndarray, reference: np.ndarray) -> float:
-    if reference.dtype.kind != "f" or value.shape != reference.shape:
+    is_float = reference.dtype.kind == "f" or reference.dtype.name == "bfloat16"
+    if not is_float or value.shape != reference.shape:
         return 0.0 if np.array_equal(value, reference) else WHOLLY_DIFFERENT
     finite = np.isfinite(reference)
     infinities_and_nans_agree = np.array_equal(value[~finite], reference[~finite], equal_nan=True)

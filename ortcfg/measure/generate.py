@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ortcfg.core.conversion import load_bfloat16
 from ortcfg.errors import ArgumentError, InputError, OrtError
 from ortcfg.measure.arrays import Feed
 from ortcfg.measure.dimensions import choose_sizes, dynamic_axes
@@ -112,7 +113,8 @@ def _values(
     node: NodeArg, shape: list[int], length: int, random: np.random.Generator, id_limit: int
 ) -> np.ndarray:
     container, element = split_type(node.type)
-    if container != "tensor" or (dtype := numpy_name(element)) is None:
+    dtype = load_bfloat16() if element == "bfloat16" else numpy_name(element)
+    if container != "tensor" or dtype is None:
         raise InputError(
             f"Cannot generate the input '{node.name}', a {node.type}. {_HOW_TO_SUPPLY}"
         )
@@ -124,7 +126,7 @@ def _values(
         values = np.full(shape, _SAMPLE_RATE)
     elif re.search("mask|speed|scale|temperature", name):
         values = np.ones(shape)
-    elif np.issubdtype(dtype, np.inexact):
+    elif element == "bfloat16" or np.issubdtype(dtype, np.inexact):
         values = random.random(shape)
     elif element == "bool" or re.search("type_id|token_type|segment|speaker|^sid$", name):
         values = np.zeros(shape)

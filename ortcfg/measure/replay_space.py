@@ -14,7 +14,7 @@ from ortcfg.programs.recording.checking import stored_settings
 from ortcfg.settings.areas.memory import ARENA
 from ortcfg.settings.areas.process import CACHE, HUGE_PAGES
 from ortcfg.settings.areas.rules import MATCH, RULES
-from ortcfg.settings.areas.threads import INTRA_THREADS
+from ortcfg.settings.areas.threads import INTRA_THREADS, STOP_SPINNING
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.kinds import AUTO
 from ortcfg.settings.thread_counts import auto_threads
@@ -22,7 +22,6 @@ from ortcfg.settings.values import Settings
 
 _MODELS_WITH_RULES = 3  # the costliest
 _HASH_DIGITS = 12
-_STOP_SPINNING = "session.force_spinning_stop"
 _CALL_METRICS = ("mean", "p95", "cpu")  # A replay's samples are slow, so the cache is not tried.
 
 
@@ -70,7 +69,7 @@ class ReplaySpace:
         A program with no arena pays page faults in every call, and meanwhile the pools of its other
         models spin. Curing either alone often gains too little to stand out from the noise.
         """
-        parts: list[Change] = [{HUGE_PAGES: True}, {_STOP_SPINNING: True}]
+        parts: list[Change] = [{HUGE_PAGES: True}, {STOP_SPINNING: True}]
         lacks_an_arena = any(
             not self._in_effect(seat, self._baseline).effective(ARENA) for seat in self._seats
         )

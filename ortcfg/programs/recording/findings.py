@@ -17,11 +17,10 @@ from ortcfg.programs.recording.usage import ModelUse, SessionUse, Usage, most_at
 from ortcfg.settings.areas.graph import LEVEL
 from ortcfg.settings.areas.model_files import SAVED_MODEL
 from ortcfg.settings.areas.process import CACHE, POOL_THREADS, WORKERS
-from ortcfg.settings.areas.threads import INTRA_THREADS, OWN_POOL
+from ortcfg.settings.areas.threads import INTRA_THREADS, OWN_POOL, STOP_SPINNING
 from ortcfg.settings.providers import KNOWN_PROVIDERS, short_name
 
 _MIB = 2**20
-_STOP_SPINNING = "session.force_spinning_stop"
 
 # What a cost must reach to be reported.
 _SPIN_SECONDS, _SPIN_SHARE = 0.05, 0.2  # The share is of the models' CPU time, spinning included.
@@ -90,8 +89,7 @@ def _no_sessions(recording: Recording) -> Finding:
         "no_sessions",
         "No ONNX Runtime session was seen. Only Python processes are reached, and only if they "
         "can import ortcfg, keep PYTHONPATH, and run without -E, -I and -S.",
-        "Make the program do some of its work, and with its own Python run: "
-        "python -m pip install ortcfg",
+        "Make the program do some of its work, and install ortcfg for the Python that runs it.",
     )
 
 
@@ -222,7 +220,7 @@ def _spins(session: SessionUse) -> bool:
     return (
         _threads(session) > 1
         and settings.get(OWN_POOL) is not False
-        and not settings.get(_STOP_SPINNING)
+        and not settings.get(STOP_SPINNING)
         and settings.get("session.intra_op.allow_spinning", True)
         # To the runtime, any other spelling than "1" turns spinning off.
         and "unchecked.session.intra_op.allow_spinning" not in settings
@@ -237,7 +235,7 @@ def _idle_spinning(recording: Recording, usage: Usage) -> Iterator[Finding]:
             f"The idle threads of {_names(models)} spin between calls. The pauses took "
             f"{idle:.2f} s of CPU on other threads than the caller, and the calls {working:.2f} s."
         )
-        yield _cured_by(recording, models, "idle_spinning", message, f"{_STOP_SPINNING}=true")
+        yield _cured_by(recording, models, "idle_spinning", message, f"{STOP_SPINNING}=true")
 
 
 def _reopenings(model: ModelUse) -> list[SessionUse]:

@@ -118,7 +118,7 @@ def read_manifest(folder: Path) -> Manifest:
         if version > layout.FORMAT_VERSION:
             raise FileError(
                 f"The recording '{folder}' is in format {version}, and this release reads up to "
-                f"{layout.FORMAT_VERSION}. Upgrade with: pip install --upgrade ortcfg"
+                f"{layout.FORMAT_VERSION}. Upgrade ortcfg to read it."
             )
         manifest: Manifest = read_as(Manifest, data, "the file")
         for name, seal in (manifest.journals or {}).items():

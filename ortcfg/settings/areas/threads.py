@@ -11,6 +11,7 @@ INTER_THREADS = "session.inter_op_num_threads"
 EXECUTION_MODE = "session.execution_mode"
 AFFINITIES = "session.intra_op_thread_affinities"
 OWN_POOL = "session.use_per_session_threads"
+STOP_SPINNING = "session.force_spinning_stop"
 
 
 class CpuGroup(Text):
@@ -86,7 +87,7 @@ _DECLARED = (
     *_spinning("intra_op", "operator workers"),
     *_spinning("inter_op", "parallel-mode workers"),
     SettingSpec(
-        "session.force_spinning_stop",
+        STOP_SPINNING,
         FLAG,
         "Workers spin during a run, and sleep as soon as the last run returns.",
         default=False,
