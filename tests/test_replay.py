@@ -17,7 +17,6 @@ from ortcfg.measure.script import LONGEST_PAUSE, Script
 from ortcfg.measure.search import Goal, Search
 from ortcfg.model.source import Model
 from ortcfg.profiles.rules import settings_for
-from ortcfg.settings.thread_counts import auto_threads
 from ortcfg.settings.values import Settings
 from tests import models
 from tests.recordings import program, record
@@ -166,19 +165,34 @@ def test_the_search_starts_with_what_goes_against_the_programs_choices(mixed):
     assert {THREADS: "auto"} not in changes  # It would leave the program's 1 as it is.
 
 
-@pytest.mark.skipif(
+needs_huge_pages = pytest.mark.skipif(
     bool(huge_pages.why_unavailable()) or not huge_pages.glibc_has_tunable(),
     reason="needs huge pages",
 )
+
+
+@needs_huge_pages
+@pytest.mark.parametrize("has_arena", [False, True])
+def test_without_an_arena_huge_pages_and_no_spinning_are_tried_as_one(dense, has_arena):
+    code = f"""
+        given = options(threads=2)
+        given.enable_cpu_mem_arena = {has_arena}
+        sessions = [ort.InferenceSession({str(dense)!r}, given) for _ in range(2)]
+        for each in sessions * 2:
+            each.run(None, {{"x": x}})
+        """
+    space = ReplaySpace(Script(record(code).recording), Settings())
+    pair = {"env.huge_pages": True, "session.force_spinning_stop": True}
+    assert (pair in space.changes("mean", Settings(), {})) != has_arena
+    only = Settings().changed({"only": ("env.huge_pages",)})
+    assert space.changes("mean", only, {}) == [{"env.huge_pages": True}]
+
+
+@needs_huge_pages
 def test_huge_pages_are_tried_and_take_effect_in_a_replay(mixed):
     change = {"env.huge_pages": True}
     space = ReplaySpace(Script(mixed.recording), Settings())
-    changes = space.changes("mean", Settings(), {})
-    assert change in changes
-    if auto_threads().number > 1:  # Otherwise there is no pool that could spin.
-        assert changes[0] == change | {"session.force_spinning_stop": True}
-    only = Settings().changed({"only": ("env.huge_pages",)})
-    assert space.changes("mean", only, {}) == [change]
+    assert change in space.changes("mean", Settings(), {})
     result = ortcfg.bench(recording=mixed.folder, profiles=[change], rounds=1, duration=0.01)
     assert result.profiles[0].samples and "skips" not in " ".join(result.notes)
 
