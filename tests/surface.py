@@ -42,7 +42,11 @@ def _describe(path, value):
         bases = [base for base in value.__mro__[1:-1] if not base.__name__.startswith("_")]
         yield from (f"{path} is a {base.__name__}" for base in bases)
         members = {*dir(value), *getattr(value, "__dataclass_fields__", ())}
-        inherited = set(dir(OSError)) | set(dir(ImportError))
+        # What comes from Python or from the official class differs between their versions.
+        inherited = {*dir(OSError), *dir(ImportError)}
+        for base in bases:
+            if base.__module__.startswith("onnxruntime"):
+                inherited.update(dir(base))
         for name in sorted(members - inherited | {"__init__"}):
             is_written_by_hand = name == "__init__" and not hasattr(value, "__dataclass_fields__")
             if is_written_by_hand or not name.startswith("_"):
