@@ -16,9 +16,9 @@ import psutil
 from ortcfg.core.library import runtime
 from ortcfg.errors import MeasurementError
 from ortcfg.machine.cpus import this_cpu
-from ortcfg.measure.lab import Candidate, Lab, OutOfTime
+from ortcfg.measure.lab import Candidate, Lab
 from ortcfg.measure.metrics import Sample
-from ortcfg.measure.processes import LONGEST_WAIT, WorkerTimeout, process_tree
+from ortcfg.measure.processes import LONGEST_WAIT, WorkerTimeout, process_tree, within_budget
 from ortcfg.measure.results import BenchResult
 from ortcfg.measure.sampling import HAS_PSS
 from ortcfg.profiles.imposed import Choice
@@ -60,12 +60,8 @@ class CommandRuns:
             environment = environment_with(choice, environment)
         timeout = min(self._arguments.get("timeout", LONGEST_WAIT), deadline - time.monotonic())
         with tempfile.TemporaryFile() as log:
-            try:
+            with within_budget(deadline):
                 metrics = _measure(self._command, environment, log, timeout)
-            except WorkerTimeout:
-                if time.monotonic() >= deadline:
-                    raise OutOfTime from None
-                raise
             log.seek(0)
             if is_warm_up and candidate.settings and not any(_OPENED in line for line in log):
                 self._notes.append(

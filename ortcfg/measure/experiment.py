@@ -7,15 +7,15 @@ from ortcfg.core.library import runtime
 from ortcfg.errors import MeasurementError
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.measure.difference import OutputComparer
-from ortcfg.measure.lab import Candidate, Lab, OutOfTime
+from ortcfg.measure.lab import Candidate, Lab
 from ortcfg.measure.metrics import Sample
 from ortcfg.measure.model_files import FileWatch, settings_of_model
 from ortcfg.measure.probe import InputsOfModels, plan_probe
 from ortcfg.measure.processes import (
     LONGEST_WAIT,
-    WorkerTimeout,
     in_fresh_process,
     in_fresh_processes,
+    within_budget,
 )
 from ortcfg.measure.results import MODEL_SEPARATOR, BenchResult
 from ortcfg.measure.sampling import FillCache, Measure, Measured, to_sample
@@ -68,12 +68,8 @@ class Experiment:
         """Measure a candidate in fresh processes. See `Sampler`."""
         deadline = time.monotonic() + seconds_left
         self.files.require_unchanged()
-        try:
+        with within_budget(deadline):
             processes = self._measure(candidate, round_, deadline)
-        except WorkerTimeout:
-            if time.monotonic() >= deadline:
-                raise OutOfTime from None
-            raise
         self.files.require_unchanged()
         self._outputs.add(candidate.name, processes[0].outputs)
         return to_sample(round_, processes)

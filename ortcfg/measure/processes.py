@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 import psutil
 
 from ortcfg.errors import ArgumentError, MeasurementError
+from ortcfg.measure.lab import OutOfTime
 from ortcfg.profiles.imposed import Choice
 from ortcfg.profiles.resolver import Resolved
 from ortcfg.programs.launcher import environment_with
@@ -29,6 +30,17 @@ LONGEST_WAIT = 600  # seconds, which is enough for TensorRT to build an engine
 
 class WorkerTimeout(MeasurementError):
     """A worker gave no result in the time allowed."""
+
+
+@contextmanager
+def within_budget(deadline: float) -> Iterator[None]:
+    """A worker that times out at the budget's deadline has not hung: the time is simply over."""
+    try:
+        yield
+    except WorkerTimeout:
+        if time.monotonic() >= deadline:
+            raise OutOfTime from None
+        raise
 
 
 class Worker(NamedTuple):

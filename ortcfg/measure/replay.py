@@ -7,14 +7,14 @@ from ortcfg.core.library import runtime
 from ortcfg.errors import ArgumentError, MeasurementError
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.measure.difference import OutputComparer, difference
-from ortcfg.measure.lab import Candidate, Lab, OutOfTime
+from ortcfg.measure.lab import Candidate, Lab
 from ortcfg.measure.metrics import Sample, Workload, counted
 from ortcfg.measure.model_files import FileWatch
 from ortcfg.measure.processes import (
     LONGEST_WAIT,
-    WorkerTimeout,
     in_fresh_process,
     in_fresh_processes,
+    within_budget,
 )
 from ortcfg.measure.replay_sampling import FillCache, Play, Replayed, to_sample
 from ortcfg.measure.replay_sessions import opening_of
@@ -97,12 +97,8 @@ class Replay:
         """Replay this round's stretch under a candidate. See `Sampler`."""
         deadline, lanes = time.monotonic() + seconds_left, self._lanes(round_)
         self.files.require_unchanged()
-        try:
+        with within_budget(deadline):
             processes = self._play(candidate, lanes, deadline)
-        except WorkerTimeout:
-            if time.monotonic() >= deadline:
-                raise OutOfTime from None
-            raise
         self.files.require_unchanged()
         skipped = {model: keys for process in processes for model, keys in process.skipped.items()}
         if self._must_apply:
