@@ -14,7 +14,7 @@ from ortcfg.settings.areas.graph import DENORMALS, LEVEL
 from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN
 from ortcfg.settings.areas.process import HUGE_PAGES, POOL_THREADS
 from ortcfg.settings.areas.run import SHRINKAGE
-from ortcfg.settings.areas.threads import INTRA_THREADS
+from ortcfg.settings.areas.threads import INTRA_THREADS, STOP_SPINNING
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.conflicts import conflicts
 from ortcfg.settings.entries import Entry, check_entry, flatten
@@ -28,7 +28,7 @@ _SOURCE = Source("tune")
 # For these metrics, the settings of memory and loading are tried before those of threads.
 _MEMORY_METRICS = ("peak_memory", "retained_memory", "pss", "startup")
 # These keys act on the pool's threads, and a session with one thread has no pool.
-_POOL_KEYS = ("session.intra_op.", "session.force_spinning_stop", "session.dynamic_block_base")
+_POOL_KEYS = ("session.intra_op.", STOP_SPINNING, "session.dynamic_block_base")
 
 
 def changes_to_try(
@@ -128,7 +128,7 @@ def _built_in_choices(
     threads: dict[str, list[Any]] = {
         "providers": [[name, "cpu"] for name in _accelerators()],
         INTRA_THREADS: [*fewer, "auto"],
-        **opposite("session.force_spinning_stop"),
+        **opposite(STOP_SPINNING),
         **opposite("session.intra_op.allow_spinning"),
         POOL_THREADS: ["auto"] if arguments.get("workload.sessions", 1) > 1 else [],
     }

@@ -15,6 +15,7 @@ from ortcfg.settings.areas.threads import (
     INTER_THREADS,
     INTRA_THREADS,
     OWN_POOL,
+    STOP_SPINNING,
 )
 from ortcfg.settings.conflicts import conflicts, uses_shared_pool, why_not_cached
 from ortcfg.settings.entries import Entry
@@ -55,7 +56,7 @@ def without_shared_pool(settings: Settings) -> Settings:
         values["session.inter_op.allow_spinning"] = False
     source = settings.entries[pool_keys[0] if pool_keys else OWN_POOL].source
     pools = Settings(Entry(key, value, source) for key, value in values.items())
-    return others.without({"session.force_spinning_stop"}).updated(pools)
+    return others.without({STOP_SPINNING}).updated(pools)
 
 
 def merge(

@@ -16,6 +16,7 @@ from ortcfg.settings.areas.threads import (
     INTER_THREADS,
     INTRA_THREADS,
     OWN_POOL,
+    STOP_SPINNING,
 )
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider
@@ -68,7 +69,7 @@ def _needs(keys: tuple[str, ...], *others: str) -> _NoEffect:
     )
 
 
-_OWN_POOL_KEYS = ("session.intra_op", "session.inter_op", "session.force_spinning_stop")
+_OWN_POOL_KEYS = ("session.intra_op", "session.inter_op", STOP_SPINNING)
 
 _NO_EFFECT = (
     _NoEffect(
@@ -84,7 +85,7 @@ _NO_EFFECT = (
         "Set session.execution_mode to parallel",
     ),
     _NoEffect(
-        ("session.intra_op.spin_", "session.force_spinning_stop"),
+        ("session.intra_op.spin_", STOP_SPINNING),
         lambda s: s.get("session.intra_op.allow_spinning") is False,
         "while spinning is off",
         "Set session.intra_op.allow_spinning to true",
