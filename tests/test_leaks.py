@@ -54,8 +54,7 @@ def test_sequences_of_maps(tmp_path):
 
 def test_ten_thousand_options():
     setup = (
-        "from ortcfg.session.opening import open_options\n"
-        "profile = ortcfg.load_profile('low_memory')"
+        "from tests.native_options import open_options\nprofile = ortcfg.load_profile('low_memory')"
     )
     assert growth(setup, "open_options(profile._settings)", 10_000) < FLAT
 

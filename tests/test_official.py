@@ -5,12 +5,12 @@ import pytest
 import ortcfg
 from ortcfg.core.library import Runtime, runtime
 from ortcfg.official.export import OfficialSession
-from ortcfg.session.opening import open_options
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route, Toggle, entry_name
 from ortcfg.settings.values import route_of
 from tests import samples
 from tests.models import X
+from tests.native_options import open_options
 
 
 def test_kwargs_give_the_outputs_of_our_session(dense):

@@ -6,8 +6,8 @@ import onnxruntime
 import pytest
 
 import ortcfg
-from ortcfg.session.opening import open_options
 from tests.models import X
+from tests.native_options import open_options
 from tests.processes import python
 
 

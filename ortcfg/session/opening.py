@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from ortcfg.core.environment import Environment, environment_for
 from ortcfg.core.library import runtime
-from ortcfg.core.options import NativeOptions
 from ortcfg.core.session import NativeSession
 from ortcfg.errors import OrtError
 from ortcfg.model.description import Description
@@ -15,7 +14,7 @@ from ortcfg.plan.guards.graph_capture import refuse_graph_capture
 from ortcfg.plan.load_errors import cures
 from ortcfg.plan.opening import Opened, open_planned
 from ortcfg.plan.plan import Plan, PlanRequest
-from ortcfg.plan.planner import carry_out, make_plan
+from ortcfg.plan.planner import make_plan
 from ortcfg.profiles.resolver import ProfileLike, Resolved, resolve
 from ortcfg.profiles.rules import settings_for
 from ortcfg.session.forks import ForkSafeSession
@@ -64,12 +63,6 @@ def open_session(plan: Plan) -> Opened[ForkSafeSession]:
         skipped = {**plan.skipped, HUGE_PAGES: huge_pages.SHARED_ARENA_IN_THE_WAY}
         plan = plan.varied({HUGE_PAGES: None})._replace(skipped=skipped)
     return Opened(session, plan, cache)
-
-
-def open_options(settings: Settings) -> NativeOptions:
-    """The native options for these settings, with no model."""
-    request = PlanRequest(Resolved(None, settings), runtime().build)
-    return carry_out(request, lambda plan: NativeOptions(plan.settings))
 
 
 def environment(profile: ProfileLike = None, *, config_dir: StrPath | None = None) -> Environment:
