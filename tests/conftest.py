@@ -14,6 +14,14 @@ _AMBIENT = """ORTCFG_PROFILE ORTCFG_CONFIG_DIR ORT_INTRA_OP_NUM_THREADS ORT_INTE
 WEB_CONCURRENCY ORT_LOAD_CONFIG_FROM_MODEL HYDRA_FULL_ERROR FORCE_COLOR""".split()
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--every-profile",
+        action="store_true",
+        help="Run the differential test under every shipped CPU profile.",
+    )
+
+
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path_factory, tmp_path, monkeypatch):
     """Each test has an empty registry, cache and working directory, and its own measuring lock."""

@@ -5,11 +5,12 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from ortcfg.errors import ExistingFileError, FileError, MissingFileError
+from ortcfg.support.guest import ignoring, raise_if_the_programs
 
 StrPath = str | os.PathLike[str]
 
@@ -29,6 +30,7 @@ def file_errors(action: str, path: StrPath) -> Iterator[None]:
     except FileError:
         raise
     except OSError as error:
+        raise_if_the_programs(error)
         kind = MissingFileError if isinstance(error, FileNotFoundError) else FileError
         raise kind(f"Cannot {action} '{path}': {error.strerror or error}.") from error
 
@@ -53,10 +55,9 @@ def read_text(path: StrPath, limit: int) -> str:
 
 def is_same_file(first: StrPath, second: StrPath) -> bool:
     """Whether two paths lead to one file, which need not exist yet."""
-    try:
+    with ignoring(OSError):
         return os.path.samefile(first, second)
-    except OSError:
-        return os.path.realpath(first) == os.path.realpath(second)
+    return os.path.realpath(first) == os.path.realpath(second)
 
 
 def is_stream(path: StrPath) -> bool:
@@ -86,7 +87,7 @@ def probe_folder(path: StrPath) -> None:
     if is_stream(path):
         return
     nearest = next(filter(os.path.exists, Path(os.path.realpath(path)).parents))
-    draft = _draft_in(nearest)
+    draft = draft_in(nearest)
     with file_errors("write", path):
         try:
             draft.touch(exist_ok=False)
@@ -106,6 +107,18 @@ def atomic_write(path: StrPath, overwrite: bool) -> Iterator[BinaryIO]:
     writing = _write_to_stream(path) if is_stream(path) else _write_and_rename(path, overwrite)
     with file_errors("write", path), writing as file:
         yield file
+
+
+@contextmanager
+def replacing(path: StrPath, mode: int) -> Iterator[BinaryIO]:
+    """Give a new file with this mode, which takes the path's place in one step if all goes well."""
+    draft = draft_in(Path(path).parent)
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def write_text(path: StrPath, text: str, overwrite: bool) -> None:
@@ -129,27 +142,21 @@ def _write_and_rename(path: StrPath, overwrite: bool) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
     replaced = target.stat() if target.exists() else None
-    draft = _draft_in(target.parent)
-    try:
-        # The file that is replaced may be private, so its successor starts out private.
-        draft.touch(0o600 if replaced else 0o666, exist_ok=False)
-        with open(draft, "wb") as file:
-            yield file
+    # The file that is replaced may be private, so its successor starts out private.
+    with replacing(target, 0o600 if replaced else 0o666) as file:
+        yield file
         if replaced:
-            _copy_permissions(replaced, draft)
+            copy_permissions(replaced, Path(file.name))
         require_writable(path, overwrite)  # Someone may have made the file in the meantime.
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
-def _copy_permissions(original: os.stat_result, draft: Path) -> None:
+def copy_permissions(original: os.stat_result, draft: Path) -> None:
     # Only root may give a file away, and some file systems have neither owners nor modes.
     if hasattr(os, "chown"):
-        with suppress(OSError):
+        with ignoring(OSError):
             os.chown(draft, -1, original.st_gid)
             os.chown(draft, original.st_uid, -1)
-    with suppress(OSError):
+    with ignoring(OSError):
         draft.chmod(stat.S_IMODE(original.st_mode))
 
 
@@ -159,5 +166,5 @@ def _descriptor_named_by(path: StrPath) -> int | None:
     return int(numbered[1]) if numbered else _STANDARD_STREAMS.get(name)
 
 
-def _draft_in(folder: Path) -> Path:
+def draft_in(folder: Path) -> Path:
     return folder / f".ortcfg-{os.urandom(8).hex()}.partial"

@@ -4,9 +4,9 @@
 """
 
 import sys
-from typing import Any
 
 from ortcfg.support.forking import import_logging
+from ortcfg.support.guest import print_line as print_line
 
 _said: set[str] = set()
 _only_to_stderr = False
@@ -19,7 +19,10 @@ def keep_to_standard_error() -> None:
 
 
 def warn(message: str) -> None:
-    _logger().warning("%s", message)
+    if _only_to_stderr:
+        print_line(message)
+    else:
+        import_logging().getLogger("ortcfg").warning("%s", message)
 
 
 def warn_once(message: str, topic: str | None = None) -> None:
@@ -32,26 +35,11 @@ def warn_once(message: str, topic: str | None = None) -> None:
 
 def wants_info() -> bool:
     # Nobody can have asked for INFO lines without importing `logging`.
-    return "logging" in sys.modules and _logger().isEnabledFor(import_logging().INFO)
+    if _only_to_stderr or "logging" not in sys.modules:
+        return False
+    logging = import_logging()
+    return bool(logging.getLogger("ortcfg").isEnabledFor(logging.INFO))
 
 
 def info(message: str) -> None:
-    _logger().info("%s", message)
-
-
-def print_line(message: str) -> None:
-    """Write to standard error, whatever the logger's level is."""
-    if sys.stderr is not None:
-        sys.stderr.write(f"ortcfg: {message}\n")
-
-
-def _logger() -> Any:
-    logging = import_logging()
-    logger = logging.getLogger("ortcfg")
-    if _only_to_stderr and logger.propagate:
-        handler = logging.StreamHandler()
-        handler.setFormatter(logging.Formatter("ortcfg: %(message)s"))
-        handler.setLevel(logging.WARNING)
-        logger.addHandler(handler)
-        logger.propagate = False
-    return logger
+    import_logging().getLogger("ortcfg").info("%s", message)
