@@ -8,6 +8,7 @@ PYTEST := $(BIN)/python -m pytest -q
 NATIVE := pyproject.toml setup.py ortcfg/core/table.py $(wildcard native/*.[ch] native/*.py)
 OLDEST := 1.20.1
 HYDRA_TESTS := $(addprefix tests/test_,$(addsuffix .py,composition examples fuzzing limits sweeps values))
+PYTHON_VERSION := import sysconfig; print(sysconfig.get_python_version())
 SAMPLE := import importlib.util as u, pathlib as p; \
 	print(p.Path(u.find_spec("onnxruntime").origin).parent / "datasets/sigmoid.onnx")
 
@@ -15,7 +16,8 @@ export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export MODEL PROFILE
 
-.PHONY: run test test-oldest test-hydra test-integration abi lint wheel bench bench-tuning docs
+.PHONY: run test test-oldest test-cache test-differential test-hydra test-integration
+.PHONY: abi lint wheel bench bench-tuning docs
 .SECONDARY:
 
 run: $(VENV)/with-base
@@ -27,6 +29,17 @@ test: $(VENV)/with-test
 test-oldest: $(VENV)/with-test build/onnxruntime-$(OLDEST)
 	PYTHONPATH="$(CURDIR)/build/onnxruntime-$(OLDEST)" $(PYTEST) -n auto
 
+# pip is asked each time, so that a new minor version is tested as soon as it is released.
+test-cache: $(VENV)/with-test
+	versions=$$($(BIN)/python -m tests.runtime_versions $(OLDEST)) && \
+		$(MAKE) --keep-going $$(printf 'test-cache-%s ' $$versions)
+
+test-cache-%: $(VENV)/with-test build/onnxruntime-%
+	PYTHONPATH="$(CURDIR)/build/onnxruntime-$*" $(PYTEST) tests/cache/test_runtimes.py
+
+test-differential: $(VENV)/with-test
+	$(PYTEST) -n auto tests/differential --every-profile
+
 # Each version is installed apart, so that it does not matter which one pip chose for the venv.
 test-hydra: test-hydra-1.3 test-hydra-1.4
 
@@ -34,7 +47,7 @@ test-hydra-%: $(VENV)/with-test build/hydra-%
 	PYTHONPATH="$(CURDIR)/build/hydra-$*" $(PYTEST) -n auto $(HYDRA_TESTS)
 
 test-integration: $(VENV)/with-integration build/conda/lavapipe build/conda/python-3.14 \
-		build/conda/python-3.14t
+		build/conda/python-3.14t build/conda/pytorch/with-optimum
 	$(PYTEST) -n auto tests/integration
 
 abi: $(VENV)/with-test build/conda/headers-oldest build/conda/headers-newest
@@ -96,6 +109,19 @@ build/conda/headers-newest:
 
 build/conda/lavapipe:
 	$(CONDA) mesa-lavapipe libvulkan-loader
+
+# PyPI's torch brings several GB of CUDA. The test joins this environment to the venv, so the two
+# need the same version of Python.
+build/conda/pytorch: | $(BIN)/python
+	$(CONDA) pytorch-cpu pip "python=$$($(BIN)/python -c '$(PYTHON_VERSION)')"
+
+# The constraint makes pip fail where it would replace this torch. Naming the bound that optimum-onnx
+# puts on huggingface-hub spares pip a long search.
+build/conda/pytorch/with-optimum: | build/conda/pytorch
+	$(@D)/bin/python -m pip list --format=freeze | grep '^torch==' > $(@D)/constraints.txt
+	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/constraints.txt \
+		optimum-onnx 'huggingface-hub<1'
+	touch $@
 
 build/conda/python-3.14t:
 	$(CONDA) 'python-freethreading=3.14' pip

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sysconfig
 
 import numpy as np
 import onnxruntime
@@ -13,6 +14,24 @@ from ortcfg.formats.exchange import export, import_file
 from ortcfg.settings.providers import KNOWN_PROVIDERS
 from tests import models, samples
 from tests.models import FLOAT, node, tensor
+from tests.processes import ROOT, run
+
+# PyTorch and optimum have an environment of their own. It takes ortcfg and the runtime from ours.
+WITH_OPTIMUM = """
+import site, sys
+site.addsitedir(sys.argv[1])
+
+import numpy as np, ortcfg, torch
+from optimum.onnxruntime import ORTModelForFeatureExtraction
+
+options = ortcfg.onnxruntime_options(["default", "low_cpu"])
+model = ORTModelForFeatureExtraction.from_pretrained(".", session_options=options)
+found = model(**{name: torch.from_numpy(array) for name, array in np.load("tokens.npz").items()})
+np.save("found.npy", found.last_hidden_state.numpy())
+used = model.session.get_session_options()
+stops = used.get_session_config_entry("session.force_spinning_stop")
+print(f"threads: {used.intra_op_num_threads}, stops spinning: {stops}")
+"""
 
 
 @pytest.mark.parametrize("profile", ["default", "low_memory", "fast_start"])
@@ -40,20 +59,17 @@ def test_piper_speaks(profile):
 
 
 def test_optimum(tmp_path):
-    import torch
     from huggingface_hub import hf_hub_download
-    from optimum.onnxruntime import ORTModelForFeatureExtraction
 
     shutil.copy(minilm(), tmp_path / "model.onnx")
     shutil.copy(hf_hub_download("Xenova/all-MiniLM-L6-v2", "config.json"), tmp_path)
-    options = ortcfg.onnxruntime_options(["default", "low_cpu"])
-    model = ORTModelForFeatureExtraction.from_pretrained(tmp_path, session_options=options)
-    found = model(**{name: torch.from_numpy(array) for name, array in tokens().items()})
+    np.savez("tokens.npz", **tokens())
+    interpreter = ROOT / "build/conda/pytorch/bin/python"
+    done = run(interpreter, "-c", WITH_OPTIMUM, sysconfig.get_path("platlib"), timeout=600)
+    assert done.returncode == 0, done.stderr
     [expected] = ortcfg.Session(minilm(), "low_cpu").run(None, tokens())
-    np.testing.assert_allclose(found.last_hidden_state, expected, atol=1e-5)
-    used = model.session.get_session_options()
-    assert used.intra_op_num_threads == 1
-    assert used.get_session_config_entry("session.force_spinning_stop") == "1"
+    np.testing.assert_allclose(np.load("found.npy"), expected, atol=1e-5)
+    assert done.stdout.splitlines()[-1] == "threads: 1, stops spinning: 1"
 
 
 def test_rembg(tmp_path, monkeypatch):
