@@ -12,6 +12,8 @@ from pathlib import Path
 
 from ortcfg.core.table import CONSTANTS, ENUM_TYPES, FUNCTIONS, Function
 from ortcfg.settings.catalogue import CATALOGUE
+from ortcfg.settings.declaration import entry_name
+from ortcfg.settings.other_entries import is_other_entry
 
 
 def find_header(prefix: Path) -> Path:
@@ -73,8 +75,9 @@ def main(prefixes: list[str]) -> int:
             if CATALOGUE.find(key) and CATALOGUE[key].since > version:
                 errors += f"{key} is older than the catalogue says\n"
         print(f"1.{version}: {errors or f'all {len(FUNCTIONS)} functions match'}")
-        lacking = sorted(key for key in keys if not CATALOGUE.find(key))
-        print(f"1.{version}: keys that the catalogue lacks: {', '.join(lacking) or 'none'}")
+        undeclared = sorted(key for key in keys if not CATALOGUE.find(key))
+        lacking = [key for key in undeclared if not is_other_entry(entry_name(key))]
+        print(f"1.{version}: keys that ortcfg does not know: {', '.join(lacking) or 'none'}")
         if errors:
             failures += 1
     return 1 if failures or not prefixes else 0
