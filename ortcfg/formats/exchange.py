@@ -21,7 +21,6 @@ from ortcfg.profiles.profile import Profile
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.entries import Entry, layer
-from ortcfg.settings.providers import Provider
 from ortcfg.settings.target import ReportLoss
 from ortcfg.settings.values import Settings, raise_errors
 from ortcfg.support.files import is_stream, read_text
@@ -158,7 +157,7 @@ def drift(
     for key in sorted(carried.keys() | theirs.keys()):
         if key in settings and key not in carried:
             continue  # The profile's value cannot be said there, so the file may have its own.
-        if _meaning(carried, key, reading) != _meaning(theirs, key, reading):
+        if _meaning(carried, key, imported) != _meaning(theirs, key, imported):
             message = f"'{path}' {_says(theirs, key)}, and the profile {_says(carried, key)}"
             source = carried.entries[key].source if key in carried else reading.source
             yield Problem(message, "Edit the one that is out of date.", source, key)
@@ -186,20 +185,16 @@ def _says(settings: Settings, key: str) -> str:
     return f"has {CATALOGUE[key].kind.plain(settings[key])!r}"
 
 
-def _meaning(settings: Settings, key: str, reading: Reading) -> Any:
+def _meaning(settings: Settings, key: str, imported: Imported) -> Any:
     """A value in a form that equals every other spelling of it."""
     value = settings.effective(key)
     if key == "providers":
+        tool, reading = imported.tool, imported.reading
         if reading.chooses_devices and key not in settings:
             return None
         defaults = dict.fromkeys(_OFF_UNLESS_SET, "0")
         if not reading.chooses_devices:
             defaults["device_id"] = "0"
         accelerators = [provider for provider in value if provider.name != "cpu"]
-        return [(provider.name, defaults | _option_meanings(provider)) for provider in accelerators]
+        return [(each.name, {**defaults, **tool.option_meanings(each)}) for each in accelerators]
     return "" if value is None else CATALOGUE[key].kind.text(value)
-
-
-def _option_meanings(provider: Provider) -> dict[str, str]:
-    digits = {"true": "1", "false": "0"}
-    return {name: digits.get(text.lower(), text) for name, text in provider.option_texts.items()}

@@ -10,6 +10,8 @@ from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route, entry_name
 from ortcfg.settings.entries import Entry
 from ortcfg.settings.kinds import FLAG, ListOf
+from ortcfg.settings.other_entries import is_other_entry
+from ortcfg.settings.providers import OWN_KEYS, Provider, short_name
 from ortcfg.settings.target import Target
 from ortcfg.settings.values import Settings, route_of
 
@@ -62,6 +64,16 @@ class Reading:
             raise ProfileError([Problem(message, "Remove those not needed.", self.source, name)])
         return value
 
+    def provider_options(self, provider: str, texts: Mapping[str, str]) -> dict[str, Any]:
+        """A provider's options as people write them in a profile."""
+        values = {}
+        for option, text in texts.items():
+            if option in OWN_KEYS:
+                self.ignore(f"{provider}'s {option}", "a profile has its own use for this name")
+            else:
+                values[option] = _option_value(short_name(provider), option, text)
+        return values
+
     def config_entry(self, name: str, text: str, run: bool = False) -> None:
         """Take a config entry as ONNX Runtime reads it, which may not be as it was meant."""
         key = f"run.{name}" if run else name
@@ -72,8 +84,9 @@ class Reading:
             self.ignore(name, f"it is not a {'run' if run else 'session'} config entry")
         else:
             self.set(f"unchecked.{key}", text)
-            hint = CATALOGUE.suggest(key) if len(self.faults) < _MAX_SUGGESTIONS else ""
-            self.faults.append(f"{name} is unknown, so ORT may ignore it. {hint}".strip())
+            if not is_other_entry(name):
+                hint = CATALOGUE.suggest(key) if len(self.faults) < _MAX_SUGGESTIONS else ""
+                self.faults.append(f"{name} is unknown, so ORT may ignore it. {hint}".strip())
 
     def _known_entry(self, key: str, text: str) -> None:
         kind = CATALOGUE[key].kind
@@ -84,8 +97,8 @@ class Reading:
             self.faults.append(f"{entry_name(key)} is {text!r}, which ORT reads as off; on is '1'.")
         elif isinstance(kind, ListOf) and _has_other_separator(text, kind):
             self.ignore(entry_name(key), f"ORT splits it only at '{kind.separator}'")
-        elif text:
-            self.set(key, text)
+        else:
+            self.set(key, text or None)  # An empty text takes back what was inherited.
 
 
 def _has_other_separator(text: str, kind: ListOf) -> bool:
@@ -116,16 +129,19 @@ class Readable(Writable):
         """Read a whole file as its tool would, into `reading`."""
         raise NotImplementedError
 
+    def option_meanings(self, provider: Provider) -> Mapping[str, object]:
+        """A provider's options, in a form that is equal where the tool does the same with them."""
+        return provider.option_meanings
 
-def option_values(options: Mapping[str, str]) -> dict[str, Any]:
-    """A provider's options as people write them in a profile."""
 
-    def value(text: str) -> Any:
-        if text.lower() in ("true", "false"):
-            return FLAG.parse(text)
-        return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,19}", text) else text
-
-    return {name: value(text) for name, text in options.items()}
+def _option_value(provider: str, option: str, text: str) -> Any:
+    """A number or a boolean, where that goes out again with the same spelling. Or else the text."""
+    if re.fullmatch(r"0|-?[1-9][0-9]{0,19}", text):
+        return int(text)
+    for flag in (True, False):
+        if Provider(provider, ((option, flag),)).option_texts[option] == text:
+            return flag
+    return text
 
 
 def holds_only(node: Any, names: Iterable[str]) -> bool:

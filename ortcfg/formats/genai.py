@@ -1,33 +1,33 @@
 """ONNX Runtime GenAI's genai_config.json."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any
 
 from ortcfg.errors import ArgumentError
+from ortcfg.formats import genai_providers
 from ortcfg.formats.file_format import (
     Readable,
     Reading,
     dump_json,
     holds_only,
     json_or_none,
-    option_values,
     parse_json,
 )
+from ortcfg.formats.genai_parts import DECODER, Part, chosen_part
 from ortcfg.settings.areas.diagnostics import PROFILE_PREFIX, PROFILING
 from ortcfg.settings.areas.graph import LEVEL
-from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN
+from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN, SHARED_ARENA
 from ortcfg.settings.areas.model_files import SAVED_MODEL
 from ortcfg.settings.areas.threads import EXECUTION_MODE, INTER_THREADS, INTRA_THREADS
 from ortcfg.settings.catalogue import CATALOGUE
-from ortcfg.settings.declaration import Route
-from ortcfg.settings.entries import MAX_DEPTH, MAX_ENTRY_NAME
-from ortcfg.settings.kinds import THREADS
-from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider, short_name
+from ortcfg.settings.declaration import Route, entry_name
+from ortcfg.settings.entries import MAX_DEPTH, layer
+from ortcfg.settings.kinds import THREADS, VERBATIM
+from ortcfg.settings.providers import Provider
 from ortcfg.settings.target import Keys, ReportLoss
 from ortcfg.settings.values import Settings, config_entries, route_of
 
-_SECTION = "decoder"
 _LEVELS = {
     "disabled": "ORT_DISABLE_ALL",
     "basic": "ORT_ENABLE_BASIC",
@@ -43,33 +43,30 @@ _FIELDS: dict[str, tuple[str, type]] = {
     "log_severity_level": ("session.log_severity_level", int),
     "log_verbosity_level": ("session.log_verbosity_level", int),
 }
+_NO_CPU_FALLBACK = "session.disable_cpu_ep_fallback"
+# Releases up to 0.10 had fields for these config entries.
+_OLD_FIELDS: dict[str, tuple[str, type]] = {
+    "disable_cpu_ep_fallback": (_NO_CPU_FALLBACK, bool),
+    "disable_quant_qdq": ("session.disable_quant_qdq", bool),
+    "enable_quant_qdq_cleanup": ("session.enable_quant_qdq_cleanup", bool),
+    "ep_context_enable": ("ep.context_enable", bool),
+    "ep_context_embed_mode": ("ep.context_embed_mode", str),
+    "ep_context_file_path": ("ep.context_file_path", str),
+    "use_env_allocators": (SHARED_ARENA, bool),
+}
+# Any other name in session_options or run_options is a config entry.
 _RESERVED = {
     *_FIELDS,
-    *"graph_optimization_level enable_profiling custom_ops_library provider_options".split(),
+    *_OLD_FIELDS,
+    "config_entries",
+    "custom_ops_library",
+    "enable_profiling",
+    "graph_optimization_level",
+    "provider_options",
 }
-# GenAI reads the first group of names in any case, and hands the second to ORT as they are.
-_PROVIDERS_IN_ANY_CASE = {
-    "cpu": "CPU",
-    "cuda": "cuda",
-    "qnn": "QNN",
-    "webgpu": "WebGPU",
-    "dml": "DML",
-    "openvino": "OpenVINO",
-    "vitisai": "VitisAI",
-    "ryzenai": "RyzenAI",
-    "nvtensorrtrtx": "NvTensorRtRtx",
-    "amdgpu": "AMDGPU",
-}
-_PROVIDERS_OF_ORT = {
-    "coreml": "CoreML",
-    "xnnpack": "XNNPACK",
-    "migraphx": "MIGraphX",
-    "azure": "AZURE",
-    "snpe": "SNPE",
-    "webnn": "WEBNN",
-    "js": "JS",
-}
-_PROVIDERS = _PROVIDERS_IN_ANY_CASE | _PROVIDERS_OF_ORT
+_RESERVED_FOR_RUNS = {"enable_profiling", "terminate_session"}
+# These are the Python API's names. As entries they are session.log_id and session.enable_profiling.
+_TYPED_WITHOUT_ENTRY = ("session.logid", PROFILE_PREFIX)
 # GenAI looks for these paths in the model's folder, and ortcfg in the working directory.
 _PATHS = (
     "custom_ops_libraries",
@@ -106,21 +103,27 @@ class GenAI(Readable):
     def fit(self, key: str, value: Any, lose: ReportLoss) -> Any:
         if key == LEVEL and value not in _LEVELS:
             return lose(f"GenAI has no level {value}")
-        if key == "custom_ops_libraries" and len(value) > 1:
-            lose("GenAI loads only one library")
+        if key == "custom_ops_libraries":
+            if any(".." in library for library in value):
+                return lose("GenAI refuses a library whose path has '..' in it")
+            if len(value) > 1:
+                lose("GenAI loads only one library")
             return value[:1]
         if key == "providers":
-            if any(provider.name == "cpu" for provider in value[:-1]):
-                lose("GenAI puts the CPU last")
-            return _fit_providers(self.plain_providers(value, lose), lose)
-        if key.startswith("unchecked.") and key.removeprefix("unchecked.") in _RESERVED:
-            return lose("GenAI has its own use for this name")
+            return genai_providers.fit(self.plain_providers(value, lose), lose)
+        if key.startswith("unchecked."):
+            reserved = _RESERVED_FOR_RUNS if route_of(key) is Route.RUN_ENTRY else _RESERVED
+            if entry_name(key) in reserved:
+                return lose("GenAI has its own use for this name")
         return super().fit(key, value, lose)
 
     def caveats(self, settings: Settings) -> list[str]:
         caveats = [] if INTRA_THREADS in settings else [_OWN_THREADS]
         for key in _PATHS:
             caveats += _relative_path_notes(key, settings.get(key))
+        for provider in settings.get("providers", ()):
+            if provider.name == "openvino":
+                caveats += _relative_path_notes("cache_dir", provider.option_texts.get("cache_dir"))
         return caveats
 
     def is_only_an_export(self, text: str) -> bool:
@@ -143,16 +146,12 @@ class GenAI(Readable):
         if libraries := settings.get("custom_ops_libraries"):
             options["custom_ops_library"] = libraries[0]
         if "providers" in settings:
-            options["provider_options"] = [
-                {_PROVIDERS[provider.name]: provider.option_texts}
-                for provider in settings["providers"]
-                if provider.name != "cpu"
-            ]
+            options["provider_options"] = genai_providers.write(settings["providers"])
         part = {"session_options": options | config_entries(settings)}
         if run_options := config_entries(settings, Route.RUN_ENTRY):
             part["run_options"] = run_options
         document: Any = part
-        path = ["model", *(section or _SECTION).split(".")]
+        path = ["model", *(section or DECODER).split(".")]
         if len(path) > MAX_DEPTH:
             raise ArgumentError(f"section= has more than the limit of {MAX_DEPTH} levels.")
         for name in reversed(path):
@@ -162,38 +161,25 @@ class GenAI(Readable):
     def read(self, text: str, reading: Reading) -> None:
         document = reading.typed("the file", parse_json(text, str(reading.source)), dict)
         model = reading.typed("model", document.get("model"), dict)
-        sections = dict(_sections("", model, 0))
-        chosen = reading.section or _SECTION
-        is_decoder_without_options = not reading.section and _SECTION in model
-        if chosen not in sections and not is_decoder_without_options:
-            listing = ", ".join(sections) or "none"
-            raise ArgumentError(
-                f"'{reading.source}' has no session options for '{chosen}'. "
-                f"Choose with section=, from: {listing}."
-            )
-        if others := [name for name in sections if name != chosen]:
-            reading.notes.append(f"Read {chosen}. section= chooses {', '.join(others)}.")
-        part = sections.get(chosen, {})
-        options = reading.typed("session_options", part.get("session_options"), dict)
-        providers = reading.typed("provider_options", options.pop("provider_options", None), list)
-        for name, value in options.items():
-            _read_option(name, value, reading)
-        cpu_follows = options.get("session.disable_cpu_ep_fallback") != "1"
-        _read_providers(providers, cpu_follows, reading)
-        for name, value in reading.typed("run_options", part.get("run_options"), dict).items():
-            reading.config_entry(name, reading.typed(name, value, str), run=True)
-        if "intra_op_num_threads" not in options:
+        part = chosen_part(model, reading)
+        libraries = []
+        for options in part.session_options:
+            _read_session_options(options, reading)
+            if "custom_ops_library" in options:
+                library = reading.typed("custom_ops_library", options["custom_ops_library"], str)
+                libraries.append(library)
+        if libraries:
+            reading.set("custom_ops_libraries", list(dict.fromkeys(libraries)))
+        _read_providers(part, reading)
+        _read_run_options(part.run_options, reading)
+        if part.session_options and INTRA_THREADS not in layer(reading.entries):
             reading.notes.append(_OWN_THREADS)
-        for entry in reading.entries:
+        for entry in layer(reading.entries).values():
             if entry.key in _PATHS:
                 reading.notes += _relative_path_notes(entry.key, entry.value)
 
-
-def _fit_providers(providers: list[Provider], lose: ReportLoss) -> tuple[Provider, ...] | None:
-    for provider in providers:
-        if provider.name not in _PROVIDERS:
-            lose(f"GenAI cannot load the provider {provider.name}")
-    return tuple(provider for provider in providers if provider.name in _PROVIDERS) or None
+    def option_meanings(self, provider: Provider) -> Mapping[str, object]:
+        return genai_providers.option_meanings(provider)
 
 
 def _relative_path_notes(key: str, value: Any) -> list[str]:
@@ -206,76 +192,85 @@ def _relative_path_notes(key: str, value: Any) -> list[str]:
     ]
 
 
-def _sections(name: str, node: Any, depth: int) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each object with options, by a name such as `vision` or `decoder.pipeline.embeddings`."""
-    if depth >= MAX_DEPTH or len(name) > MAX_ENTRY_NAME:
-        return
-    if isinstance(node, list):
-        for item in node:
-            yield from _sections(name, item, depth + 1)
-    elif isinstance(node, dict):
-        if name and node.keys() & {"session_options", "run_options"}:
-            yield name, node
-        for key, child in node.items():
-            yield from _sections(f"{name}.{key}" if name else key, child, depth + 1)
-
-
-def _read_option(name: str, value: Any, reading: Reading) -> None:
-    if name in _FIELDS:
-        key, type_ = _FIELDS[name]
-        value = reading.typed(name, value, type_)
-        if CATALOGUE[key].kind is not THREADS or value > 0:
-            reading.set(key, value)
-        elif value < 0:
-            reading.ignore(name, "ORT ignores a negative count")
-    elif name == "graph_optimization_level":
-        if value not in _LEVELS.values():
-            reading.refuse(name, value, ", ".join(_LEVELS.values()))
-        reading.set(LEVEL, value)
-    elif name == "enable_profiling":
+def _read_session_options(options: dict[str, Any], reading: Reading) -> None:
+    """Read in the order in which GenAI applies them, since an entry can repeat a field."""
+    for name, (key, type_) in _FIELDS.items():
+        if name in options:
+            _read_field(name, key, reading.typed(name, options[name], type_), reading)
+    if "enable_profiling" in options:
         reading.set(PROFILING, True)
-        reading.set(PROFILE_PREFIX, reading.typed(name, value, str) or None)
-    elif name == "custom_ops_library":
-        reading.set("custom_ops_libraries", [reading.typed(name, value, str)])
-    elif CATALOGUE.find(name) and route_of(name) is Route.TYPED:
-        # The C API also takes typed options as config entries.
-        reading.set(name, reading.typed(name, value, str))
+        prefix = reading.typed("enable_profiling", options["enable_profiling"], str)
+        reading.set(PROFILE_PREFIX, prefix or None)
+    entries = _entries_of_old_releases(options, reading)
+    entries |= {name: value for name, value in options.items() if name not in _RESERVED}
+    for name, value in entries.items():
+        _read_entry(name, reading.typed(name, value, str), reading)
+    if "graph_optimization_level" in options:
+        level = options["graph_optimization_level"]
+        if level not in _LEVELS.values():
+            reading.refuse("graph_optimization_level", level, ", ".join(_LEVELS.values()))
+        reading.set(LEVEL, level)
+
+
+def _read_field(name: str, key: str, value: Any, reading: Reading) -> None:
+    if CATALOGUE[key].kind is THREADS and value <= 0:
+        if value < 0:
+            reading.ignore(name, "ORT ignores a negative count")
+        reading.set(key, None)  # ORT chooses the count, even where another was inherited.
     else:
-        reading.config_entry(name, reading.typed(name, value, str))
+        reading.set(key, value)
 
 
-def _read_providers(items: list[Any], cpu_follows: bool, reading: Reading) -> None:
-    providers: dict[str, dict[str, str]] = {}
-    for item in items:
-        for name, options in reading.typed("provider_options", item, dict).items():
-            _check_spelling(name, reading)
-            is_known = short_name(name) in KNOWN_PROVIDERS
-            texts = providers.setdefault(short_name(name) if is_known else name, {})
-            for option, value in reading.typed(name, options, dict).items():
-                if option == "device_filtering_options":
-                    reading.ignore(f"{name}'s {option}", "a profile chooses with device_index")
-                else:
-                    texts[option] = reading.typed(option, value, str)
-    if cpu_options := providers.pop("cpu", None):
-        reading.ignore(f"cpu's {', '.join(cpu_options)}", "GenAI refuses options for the CPU")
-    chain: list[Any] = [{name: option_values(texts)} for name, texts in providers.items()]
-    if chain and cpu_follows:
+def _entries_of_old_releases(options: dict[str, Any], reading: Reading) -> dict[str, Any]:
+    """The config entries that releases up to 0.10 took as fields, or in `config_entries`."""
+    entries = {}
+    for name, (key, type_) in _OLD_FIELDS.items():
+        if name in options:
+            entries[key] = VERBATIM.text(reading.typed(name, options[name], type_))
+    if options.get("provider_options") and entries.pop(SHARED_ARENA, None) == "1":
+        reading.ignore("use_env_allocators", "GenAI ignores it beside provider_options")
+    entries |= reading.typed("config_entries", options.get("config_entries"), dict)
+    if old := [name for name in (*_OLD_FIELDS, "config_entries") if name in options]:
+        reading.notes.append(
+            f"Only GenAI up to 0.10 reads {', '.join(old)}. An export is for 0.11 and later, "
+            "where each config entry stands in session_options itself."
+        )
+    return entries
+
+
+def _read_entry(name: str, text: str, reading: Reading) -> None:
+    """The C API, which GenAI calls, also takes typed options as config entries."""
+    is_typed = CATALOGUE.find(name) and route_of(name) is Route.TYPED
+    if name == PROFILING:  # As an entry, it holds the prefix of the file's name.
+        reading.set(PROFILING, bool(text))
+        reading.set(PROFILE_PREFIX, text or None)
+    elif is_typed and name not in _TYPED_WITHOUT_ENTRY:
+        reading.set(name, text or None)
+    else:
+        reading.config_entry(name, text)
+
+
+def _read_providers(part: Part, reading: Reading) -> None:
+    lists = [
+        reading.typed("provider_options", options.get("provider_options"), list)
+        for options in part.session_options
+    ]
+    chain: list[Any] = genai_providers.read(lists, reading)
+    if not chain:
+        return
+    for item in chain:
+        if folder := item.get("openvino", {}).get("cache_dir"):
+            reading.notes += _relative_path_notes("cache_dir", str(folder))
+    no_fallback = layer(reading.entries).get(_NO_CPU_FALLBACK)
+    if no_fallback is None or no_fallback.value != "1":
         chain.append("cpu")
-    if chain:
-        reading.set("providers", reading.typed("provider_options", chain, list))
+    reading.set("providers", reading.typed("provider_options", chain, list))
 
 
-def _check_spelling(name: str, reading: Reading) -> None:
-    """Report a provider that we know by this name and GenAI does not."""
-    ours = short_name(name)
-    if ours not in KNOWN_PROVIDERS:
-        return
-    if ours not in _PROVIDERS:
-        reading.faults.append(f"GenAI cannot load the provider {name}.")
-        return
-    if ours in _PROVIDERS_IN_ANY_CASE:
-        is_accepted = name.lower().removesuffix("executionprovider") == ours
-    else:
-        is_accepted = name in (_PROVIDERS[ours], KNOWN_PROVIDERS[ours].long_name)
-    if not is_accepted:
-        reading.faults.append(f"GenAI refuses the name {name}: it wants {_PROVIDERS[ours]}.")
+def _read_run_options(options: dict[str, Any], reading: Reading) -> None:
+    for name, value in options.items():
+        text = reading.typed(name, value, str)
+        if name in _RESERVED_FOR_RUNS:
+            reading.ignore(f"run_options' {name}", "it is GenAI's own, and no config entry")
+        else:
+            reading.config_entry(name, text, run=True)

@@ -10,7 +10,6 @@ from ortcfg.formats.file_format import (
     dump_json,
     holds_only,
     json_or_none,
-    option_values,
     parse_json,
 )
 from ortcfg.settings.areas.diagnostics import PROFILE_PREFIX, PROFILING
@@ -174,7 +173,7 @@ def _read_providers(inference: dict[str, Any], reading: Reading) -> None:
         if short_name(reading.typed("execution_provider", name, str)) == "cpu" and texts:
             reading.ignore(f"{name}'s options", "the CPU provider has none")
             texts = {}
-        providers.append({name: option_values(texts)})
+        providers.append({name: reading.provider_options(name, texts)})
     if providers:
         reading.set("providers", providers)
         [first] = providers[0]

@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
-from ortcfg.formats.file_format import Reading, option_values
-from ortcfg.formats.triton_values import is_unicode, read_integer
+from ortcfg.formats.file_format import Reading
+from ortcfg.formats.triton_values import is_unicode, read_flag, read_integer
+from ortcfg.settings.kinds import FLAG
 from ortcfg.settings.providers import Provider
 from ortcfg.settings.target import ReportLoss
 
@@ -174,7 +175,7 @@ def _read_tensorrt(parameters: dict[str, str], reading: Reading) -> dict[str, An
                 options[names[name]] = text
         elif (name, text) != ("precision_mode", "FP32"):
             reading.refuse(name, text, "a TensorRT parameter and value that Triton knows")
-    return option_values(options)
+    return reading.provider_options("tensorrt", options)
 
 
 def _read_cuda(own: dict[str, str], top_level: dict[str, str], reading: Reading) -> dict[str, Any]:
@@ -182,7 +183,7 @@ def _read_cuda(own: dict[str, str], top_level: dict[str, str], reading: Reading)
     if options.pop("device_id", None):
         reading.ignore("cuda's device_id", "Triton takes the device from instance_group")
     if not top_level:
-        return option_values(options)
+        return reading.provider_options("cuda", options)
     for name, words in TOP_LEVEL_CUDA.items():
         if options.pop(name, None):
             reading.ignore(f"cuda's {name}", "Triton takes it from the top-level parameters")
@@ -191,6 +192,8 @@ def _read_cuda(own: dict[str, str], top_level: dict[str, str], reading: Reading)
             if position not in range(len(words)):
                 reading.refuse(name, top_level[name], f"0 to {len(words) - 1}")
             options[name] = words[position]
+        elif name in top_level and name == "do_copy_in_default_stream":
+            options[name] = FLAG.text(read_flag(name, top_level[name], reading))
         elif name in top_level:
             options[name] = top_level[name]
-    return option_values(options)
+    return reading.provider_options("cuda", options)

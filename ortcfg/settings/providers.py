@@ -49,10 +49,12 @@ KNOWN_PROVIDERS = {
         trt_dump_subgraphs trt_engine_cache_enable trt_engine_cache_path trt_engine_cache_prefix
         trt_engine_decryption_enable trt_engine_decryption_lib_path trt_engine_hw_compatible
         trt_ep_context_embed_mode trt_ep_context_file_path trt_extra_plugin_lib_paths
+        trt_external_data_bytestream trt_external_data_bytestream_size
         trt_force_sequential_engine_build trt_force_timing_cache trt_fp16_enable
         trt_int8_calibration_table_name trt_int8_enable trt_int8_use_native_calibration_table
         trt_layer_norm_fp32_fallback trt_load_user_initializer trt_max_partition_iterations
         trt_max_workspace_size trt_min_subgraph_size trt_onnx_model_folder_path
+        trt_onnx_bytestream trt_onnx_bytestream_size
         trt_op_types_to_exclude trt_preview_features trt_profile_max_shapes trt_profile_min_shapes
         trt_profile_opt_shapes trt_sparsity_enable trt_tactic_sources trt_timing_cache_enable
         trt_timing_cache_path trt_weight_stripped_engine_enable""",
@@ -69,7 +71,7 @@ KNOWN_PROVIDERS = {
         maxNumPendingDispatches maxStorageBufferBindingSize multiRotaryCacheConcatOffset
         powerPreference preferredLayout preserveDevice queryResolveBufferCacheMode
         sessionBufferPoolGenerations storageBufferCacheMode uniformBufferCacheMode
-        validationMode""",
+        validationMode dawnProcTable webgpuDevice webgpuInstance""",
     ),
     "openvino": KnownProvider(
         "OpenVINOExecutionProvider",
@@ -103,6 +105,7 @@ KNOWN_PROVIDERS = {
     "snpe": KnownProvider("SNPEExecutionProvider", "a runtime built with it", "SNPE"),
 }
 _ALIASES = {"trt": "tensorrt", "directml": "dml"}
+_DIGITS = {"true": "1", "True": "1", "false": "0", "False": "0"}
 _OPTION_NAME = Text("the name of an option", r"[\w.-]{1,100}")
 
 
@@ -123,22 +126,37 @@ class Provider(NamedTuple):
     @property
     def option_texts(self) -> dict[str, str]:
         """The options as the provider wants them spelt."""
-        known = KNOWN_PROVIDERS.get(self.name)
-        word_flags = known.word_flags.split() if known else []
         texts = {}
         for name, value in self.options:
             texts[name] = VERBATIM.text(value)
-            is_flag = isinstance(value, bool) or any(fnmatchcase(name, glob) for glob in word_flags)
-            if word_flags and is_flag:
+            if self._word_flags and (isinstance(value, bool) or self._is_word_flag(name)):
                 texts[name] = {"1": "true", "0": "false"}.get(texts[name], texts[name])
         return texts
+
+    @property
+    def option_meanings(self) -> dict[str, str]:
+        """The options, with one spelling for all those that the provider is known to read alike."""
+        meanings = self.option_texts
+        for name, text in meanings.items():
+            # CUDA reads a digit or a word in each of its boolean options.
+            if self.name == "cuda" or self._is_word_flag(name):
+                meanings[name] = _DIGITS.get(text, text)
+        return meanings
+
+    @property
+    def _word_flags(self) -> list[str]:
+        known = KNOWN_PROVIDERS.get(self.name)
+        return known.word_flags.split() if known else []
+
+    def _is_word_flag(self, option: str) -> bool:
+        return any(fnmatchcase(option, glob) for glob in self._word_flags)
 
     def __repr__(self) -> str:
         return repr(PROVIDER.plain(self))
 
 
 # The keys of an item that are ortcfg's own, and never reach the provider.
-_OWN_KEYS: dict[str, Kind] = {"optional": FLAG, "library": PATH, "device_index": Integer(0, 255)}
+OWN_KEYS: dict[str, Kind] = {"optional": FLAG, "library": PATH, "device_index": Integer(0, 255)}
 
 
 def short_name(name: str) -> str:
@@ -154,7 +172,7 @@ class ProviderKind(Kind):
             value = self.plain(value)
         name, options = self._split(value)
         fields = {key: self._option(key, item) for key, item in options.items() if item is not None}
-        own = {key: fields.pop(key) for key in _OWN_KEYS if key in fields}
+        own = {key: fields.pop(key) for key in OWN_KEYS if key in fields}
         provider = Provider(short_name(name), tuple(fields.items()), **own)
         if provider.name not in KNOWN_PROVIDERS and not provider.library:
             nearest = did_you_mean(provider.name, KNOWN_PROVIDERS, cutoff=0.74)
@@ -181,16 +199,14 @@ class ProviderKind(Kind):
 
     def _option(self, key: Any, value: Any) -> Any:
         try:
-            return _OWN_KEYS.get(_OPTION_NAME.parse(key), VERBATIM).parse(value)
+            return OWN_KEYS.get(_OPTION_NAME.parse(key), VERBATIM).parse(value)
         except Invalid as error:
             raise Invalid(f"option {key}: {error.message}", error.remedy) from None
 
     def plain(self, value: Provider) -> Any:
         defaults = Provider._field_defaults
         own = {
-            key: getattr(value, key)
-            for key in _OWN_KEYS
-            if getattr(value, key) is not defaults[key]
+            key: getattr(value, key) for key in OWN_KEYS if getattr(value, key) is not defaults[key]
         }
         fields = dict(value.options) | own
         return {value.name: fields} if fields else value.name
@@ -201,7 +217,7 @@ class ProviderKind(Kind):
     def schema(self) -> Schema:
         options = {
             "type": ["object", "null"],
-            "properties": {key: kind.schema() for key, kind in _OWN_KEYS.items()},
+            "properties": {key: kind.schema() for key, kind in OWN_KEYS.items()},
             "additionalProperties": VERBATIM.schema(),
         }
         return {
