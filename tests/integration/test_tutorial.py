@@ -11,9 +11,22 @@ from pathlib import Path
 import pytest
 
 import ortcfg
+from tests import manual
 from tests.processes import ROOT, run
+from tests.upgrades import RELEASES, upgraded, upgraded_copy
 
-TEXT = (ROOT / "docs/tutorial.md").read_text("utf-8")
+
+def distinct_tutorials():
+    """The folder of today's tutorial, and of each release whose tutorial has other steps."""
+    seen = []
+    for root in (ROOT, *RELEASES):
+        for page in manual.pages(root):
+            if root != ROOT:
+                page = page._replace(text=upgraded(page.text, root.name))
+            steps = [*page.examples(), *page.blocks("dockerfile")]
+            if page.name == manual.TUTORIAL and steps not in seen:
+                seen.append(steps)
+                yield pytest.param(root, id="today" if root == ROOT else root.name)
 
 
 def shell(line):
@@ -22,9 +35,9 @@ def shell(line):
     return done
 
 
-def as_in_the_image(monkeypatch):
+def as_in_the_image(text, monkeypatch):
     """There is no container engine here, so the Dockerfile's steps run in a folder."""
-    steps = re.findall(r"^([A-Z]+) (.*)", TEXT.partition("```dockerfile")[2], re.M)
+    steps = re.findall(r"^([A-Z]+) (.*)", text.partition("```dockerfile")[2], re.M)
     Path("image").mkdir()
     shutil.copytree("conf", "image/conf")
     shutil.copy("examples/uploads/app.py", "image")
@@ -39,13 +52,17 @@ def as_in_the_image(monkeypatch):
 
 
 @pytest.mark.xdist_group("measuring")
-def test_the_tutorial(monkeypatch):
-    Path("examples").symlink_to(ROOT / "examples")
+@pytest.mark.parametrize("root", list(distinct_tutorials()))
+def test_the_tutorial(root, tmp_path, monkeypatch):
+    folder = ROOT if root == ROOT else upgraded_copy(root, tmp_path)
+    text = (folder / "docs" / manual.TUTORIAL).read_text("utf-8")
+    Path("examples").symlink_to(folder / "examples")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    record, trace, tune, launch, bench = re.findall(r"^\$ (.*)", TEXT, re.M)
+    record, trace, tune, launch, bench = re.findall(r"^\$ (.*)", text, re.M)
 
     alone = shell(record)
-    assert "idle_spinning" in alone.stderr and "idle_spinning" in TEXT
+    assert "idle_spinning" in alone.stderr
+    assert "idle_spinning" in (ROOT / "docs" / manual.TUTORIAL).read_text("utf-8")
     assert "Conv" in shell(trace).stdout
     # With one change to try, even a busy machine reaches a verdict within the budget.
     shell(f"{tune} 'only=[session.force_spinning_stop]'")
@@ -54,5 +71,5 @@ def test_the_tutorial(monkeypatch):
     assert launched.stdout == alone.stdout and "uploads" in launched.stderr
     assert "uploads" in shell(bench.replace("rounds=3", "rounds=1")).stdout
 
-    shipped = as_in_the_image(monkeypatch)
+    shipped = as_in_the_image(text, monkeypatch)
     assert shipped.stdout == alone.stdout and "cache hit" in shipped.stderr
