@@ -81,6 +81,16 @@ def test_trace_from_the_command_line(cli):
     assert sorted(path.name for path in Path().iterdir()) == ["m.onnx", "t.html"]
 
 
+def test_a_node_may_have_any_name(cli):
+    names = ['say "hi"', "C:\\new\\", "\\u0041\\n", "a\r\nb\tc\x01", '"},\n{"cat" : "é']
+    values = ["x", "a", "b", "c", "d", "y"]
+    nodes = [node("Sin", [values[n]], [values[n + 1]], name=name) for n, name in enumerate(names)]
+    ports = [tensor("x", FLOAT, [4])], [tensor("y", FLOAT, [4])]
+    models.save(models.model(nodes, *ports), Path("m.onnx"))
+    ran = cli("trace", "model=m.onnx", "duration=0.01", "format=json")
+    assert sorted(row["name"] for row in ran.json["nodes"]) == sorted(names)
+
+
 def test_trace_answers_first_and_takes_real_inputs(cli, dense):
     np.savez("in.npz", x=models.X)
     ran = cli("trace", f"model={dense}", "inputs=in.npz", "duration=0.01", "+profile=fast_start")

@@ -1,6 +1,7 @@
 """`trace`: where a model's time goes, from the runtime's own profiler."""
 
 import json
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ from ortcfg.settings.values import Settings
 
 _DEFAULTS = {"seed": 0, "duration": 1.0, "timeout": LONGEST_WAIT}
 ENOUGH_CALLS = 100  # More would only make a larger trace to read.
+_FIRST_TO_ESCAPE_NAMES = 31  # Earlier runtimes write a node's name into their JSON as it is.
+_RAW_NAME = re.compile(r'(?<="ph" : "X","name" :)"(.*?)"(?=,"args" : \{)', re.DOTALL)
 
 
 @dataclass
@@ -59,7 +62,11 @@ def profiling_into(worker: Worker, settings: Settings) -> Settings:
 def read_trace(session: Any, warm_up_calls: int) -> Trace:
     """End this session's profiling, and sum up all but these first calls."""
     try:
-        events = json.loads(Path(session.end_profiling()).read_text("utf-8", "replace"))
+        # Reading it as text would turn a carriage return in a name into a line feed.
+        text = Path(session.end_profiling()).read_bytes().decode("utf-8", "replace")
+        if runtime().minor < _FIRST_TO_ESCAPE_NAMES:
+            text = _RAW_NAME.sub(lambda name: json.dumps(name[1]), text)
+        events = json.loads(text)
     except (OSError, ValueError) as error:
         raise MeasurementError(f"left a trace that cannot be read ({error})") from None
     return summarize(events, warm_up_calls)
