@@ -7,10 +7,12 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import FrameType
 from typing import Any, NamedTuple, TypeVar
 
 import psutil
@@ -139,12 +141,36 @@ def process_tree(command: Sequence[str], **options: Any) -> Iterator[subprocess.
         command: The program and its arguments.
         **options: Passed on to `subprocess.Popen`.
     """
-    # In a session of its own, it does not get the terminal's Ctrl-C, which is for us to handle.
-    with subprocess.Popen(command, start_new_session=True, **options) as process:
-        try:
-            yield process
-        finally:
-            _kill_tree(process)
+    with ExitStack() as cleanup:
+        # Popen returns only some time after the process has begun to run. An exception from
+        # Ctrl-C in that time would leave a process that nobody knows of.
+        with _signals_deferred():
+            # In a session of its own, it does not get the terminal's Ctrl-C, which is ours.
+            process = subprocess.Popen(command, start_new_session=True, **options)
+            cleanup.enter_context(process)
+            cleanup.callback(_kill_tree, process)
+        yield process
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Run Python's signal handlers only after the block. A signal mask would be inherited."""
+    if threading.current_thread() is not threading.main_thread():
+        yield  # Handlers run only in the main thread.
+        return
+    received: list[tuple[int, FrameType | None]] = []
+    handlers: dict[int, Callable[[int, FrameType | None], object]] = {}
+    try:
+        for number in map(int, signal.valid_signals()):
+            if callable(handler := signal.getsignal(number)):
+                handlers[number] = handler
+                signal.signal(number, lambda number, frame: received.append((number, frame)))
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for number, frame in received:
+            handlers[number](number, frame)
 
 
 def _kill_tree(process: subprocess.Popen[bytes]) -> None:
