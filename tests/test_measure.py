@@ -17,7 +17,6 @@ import psutil
 import pytest
 
 import ortcfg
-from ortcfg.measure.difference import OutputComparer, difference
 from ortcfg.measure.lab import OutOfTime
 from ortcfg.measure.metrics import MODEL_METRICS, Workload
 from ortcfg.measure.processes import in_fresh_process, process_tree
@@ -72,14 +71,6 @@ def test_concurrent_callers_overlap_and_sessions_take_turns():
     assert len(drive([meeting.wait], Workload(concurrency=3), 0, fewest=6).latencies) == 6
     drive([lambda: called.append(0), lambda: called.append(1)], Workload(sessions=2), 0)
     assert called == [0, 1, 0, 1, 0]
-
-
-@pytest.mark.parametrize(
-    "value, expected",
-    [([1.0, 2.0], 0), ([1.0, 2.2], 0.1), ([1.0, np.nan], 1), ([1.0], 1)],
-)
-def test_output_difference(value, expected):
-    assert difference([np.array(value)], [np.array([1.0, 2.0])]) == pytest.approx(expected)
 
 
 def test_bench_from_the_command_line(cli, dense, profiles):
@@ -139,13 +130,47 @@ def test_a_candidate_that_dies_or_hangs_is_reported_as_such(dense, signal_, word
     assert workers(psutil.Process()) == []
 
 
-def test_different_outputs_are_reported():
-    profiles = ["low_cpu", {"session.set_denormal_as_zero": True}]
-    tiny = {"x": np.full(4, 1e-40, "f")}
-    ports = [tensor("x", FLOAT, [4])], [tensor("y", FLOAT, [4])]
-    model = models.model([node("Add", ["x", "x"], ["y"])], *ports).SerializeToString()
-    result = ortcfg.bench(model, profiles, inputs=tiny, **QUICK)
-    assert "OUTSIDE the tolerance" in repr(result)
+def test_different_outputs_are_reported_and_make_the_status_1(cli):
+    Path("m.onnx").write_bytes(
+        models.model(
+            [node("Add", ["x", "x"], ["y"])], [tensor("x", FLOAT, [4])], [tensor("y", FLOAT, [4])]
+        ).SerializeToString()
+    )
+    np.savez("tiny.npz", x=np.full(4, 1e-40, "f"))
+    words = "bench model=m.onnx inputs=tiny.npz +profile=low_cpu rounds=1 duration=0.01".split()
+    ran = cli(*words, "session.set_denormal_as_zero=true", "output=r.json")
+    reason = "low_cpu's outputs differ from the baseline's by 1, OUTSIDE the tolerance"
+    assert ran.status == 1 and reason in ran.err and "p50 latency" in ran.out
+    assert ortcfg.BenchResult.load("r.json").profiles[1].output_difference == 1
+    assert cli(*words)[::2] == (0, "")
+
+
+def test_a_profile_that_fails_makes_the_status_1(cli, dense):
+    words = f"bench model={dense} profiles=[stock,cuda] rounds=1 duration=0.01 format=json"
+    ran = cli(*words.split())
+    assert ran.status == 1 and ran.err.startswith("cuda failed: ")
+    assert "p50" in ran.json["profiles"][0]["metrics"]
+
+
+def test_a_signal_while_a_process_starts_does_not_leave_it_running(monkeypatch):
+    started = []
+
+    class Interrupted(subprocess.Popen):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options)
+            started.append(self)
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(subprocess, "Popen", Interrupted)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), process_tree(["sleep", "60"]):
+            pass
+        assert started[0].returncode == -signal.SIGKILL
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        started[0].kill()
 
 
 def test_ctrl_c_keeps_what_was_measured_and_leaves_no_worker(dense):
@@ -235,15 +260,6 @@ def test_a_sample_takes_only_the_inputs_that_fit_in_its_duration(dense):
     assert all(len(sample.latencies) <= 6 for sample in result.profiles[0].samples)
     assert re.match(r"Each round used [123] of the 300 inputs, and [246] were", result.notes[0])
     assert result.profiles[0].output_difference == 0
-
-
-def test_outputs_are_compared_whichever_profile_runs_first():
-    one, two = [np.ones(1)], [np.full(1, 2.0)]
-    outputs = OutputComparer("stock", {0: one}, 1e-4)
-    outputs.add("other", {0: one, 1: two})
-    assert outputs.differences == {"other": 0}
-    outputs.add("stock", {0: one, 1: one})
-    assert outputs.differences == {"other": 1, "stock": 0}
 
 
 def test_an_unset_output_is_a_failure(dense):

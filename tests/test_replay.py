@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 import ortcfg
 from ortcfg.machine import huge_pages
+from ortcfg.measure.command import _look_and_get_pause, _TreeWatch
 from ortcfg.measure.lab import Candidate, Lab
 from ortcfg.measure.metrics import Sample
 from ortcfg.measure.replay_sessions import opening_of, prepare
@@ -103,7 +105,7 @@ def test_a_model_that_draws_random_numbers_leaves_the_others_compared(dense, tmp
     record("for name in ('noise.onnx', 'dense.onnx'): session(name).run(None, {'x': x})")
     result = ortcfg.bench(recording="seen", profiles=["stock"], rounds=1, duration=0.01)
     assert result.profiles[0].output_difference == 0
-    assert result.notes == ["The outputs of noise.onnx vary, and were not compared."]
+    assert result.notes == ["noise.onnx is not comparable: its outputs vary from run to run."]
 
 
 def test_trace(cli, mixed):
@@ -254,15 +256,32 @@ def test_arguments_that_do_not_go_together(cli, mixed, words, message):
     assert ran.status == 1 and message in ran.err
 
 
-def test_bench_of_a_command_covers_its_whole_tree(cli, dense):
+def test_bench_of_a_command_covers_its_whole_tree(cli, dense, monkeypatch):
+    look = _TreeWatch.look
+
+    def look_and_release(watch):
+        """The child holds its memory until it has been looked at, however busy the machine is."""
+        is_holding = Path("holding").exists()
+        look(watch)
+        if is_holding:
+            Path("holding").unlink()
+
+    monkeypatch.setattr(_TreeWatch, "look", look_and_release)
+    Path("child.py").write_text(
+        "import os, time\n"
+        "held = b'x' * 200 * 2**20\n"
+        "open('holding', 'w').close()\n"
+        "time.sleep(0.1)\n"
+        "while os.path.exists('holding'): time.sleep(0.01)\n"
+        "print('noise')\n"
+    )
     command = program(
         """
         import subprocess
         with open("threads.txt", "a") as file:
             s = ort.InferenceSession("dense.onnx")
             print(s.get_session_options().intra_op_num_threads, file=file)
-        held = "import time; held = b'x' * 200 * 2**20; time.sleep(0.5); print('noise')"
-        subprocess.run([sys.executable, "-S", "-c", held])
+        subprocess.run([sys.executable, "-S", "child.py"])
         """
     )
     ran = cli(
@@ -270,9 +289,17 @@ def test_bench_of_a_command_covers_its_whole_tree(cli, dense):
     )
     assert sorted(Path("threads.txt").read_text().split()) == ["0", "0", "1", "1"]
     for metrics in (profile["metrics"] for profile in ran.json["profiles"]):
-        assert metrics["wall"] > 0.5 and metrics["total_cpu"] > 0
+        assert metrics["wall"] > 0.1 and metrics["total_cpu"] > 0
         assert sys.platform != "linux" or metrics["peak_pss"] > 200
     assert "was not seen" not in str(ran.json["notes"])
+
+
+def test_a_look_that_had_to_wait_does_not_put_off_the_next():
+    class Waiting:
+        def look(self):
+            time.sleep(0.1)
+
+    assert _look_and_get_pause(Waiting()) < 1
 
 
 def test_bench_of_a_command_that_fails_hangs_or_has_no_session(cli):

@@ -11,6 +11,7 @@ from ortcfg.core.options import NativeOptions
 from ortcfg.errors import ArgumentError
 from ortcfg.measure.arrays import flat_arrays, read_feeds, write_arrays
 from ortcfg.measure.generate import run_generated
+from ortcfg.measure.sessions import run_feed, with_input_name
 from ortcfg.model.source import Model
 from ortcfg.plan.plan import Plan, PlanRequest
 from ortcfg.plan.planner import make_plan
@@ -69,7 +70,7 @@ def _run_model(request: Request, profile: Profile, plan: Plan) -> Outcome:
             results = [made.outputs]
             data |= {"assumed_shapes": made.assumed, "notes": made.notes}
         else:
-            results = [session.run(None, feed) for feed in feeds]
+            results = [run_feed(session, with_input_name(session, feed)) for feed in feeds]
         names = [node.name for node in session.get_outputs()]
         in_effect = describe(session)
         data |= {field: in_effect[field] for field in ("providers", "rules", "cache")}

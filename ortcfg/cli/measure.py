@@ -1,7 +1,6 @@
 """`bench`, `tune` and `trace`."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
@@ -28,6 +27,7 @@ from ortcfg.model.source import Model
 from ortcfg.profiles.files import GROUP
 from ortcfg.profiles.loading import BASELINE, DEFAULT
 from ortcfg.programs.recording.folder import require_not_part_of
+from ortcfg.programs.recording.pasting import path_override, shell_line
 from ortcfg.programs.recording.reader import read_manifest, read_recording
 
 # The library functions take all the other arguments, under the same names.
@@ -69,13 +69,23 @@ def bench(request: Request) -> Outcome:
     view: list[Cell | Table] = [(result.summary, "strong"), "", *_table_view(result), *result.notes]
     if request.overrides and len(profiles) > 1:
         view.append("The overrides apply to every profile but the baseline.")
-    errors, baseline = list(files.errors), result.profiles[0]
-    if not baseline.samples:
-        errors.append("The baseline has no sample, so nothing was compared.")
-    elif baseline.failure:
-        errors.append(f"The measurement is incomplete. The baseline failed: {baseline.failure}")
-    data = result.to_dict(samples=False) | {"summary": result.summary, "notes": result.notes}
+    errors = [*files.errors, *_faults_of(result)]
+    notes = result._for_sharing().notes
+    data = result.to_dict(samples=False) | {"summary": result.summary, "notes": notes}
     return Outcome(data, [*view, *files.written], errors, _status(result.interrupted, errors))
+
+
+def _faults_of(result: BenchResult) -> list[str]:
+    """The reasons for which a script must not go on after this result."""
+    faults = []
+    if not result.profiles[0].samples:
+        faults.append("The baseline has no sample, so nothing was compared.")
+    for profile in result.profiles:
+        if profile.failure:
+            faults.append(f"{profile.name} failed: {profile.failure}")
+        if (profile.output_difference or 0) > result.tolerance:
+            faults.append(result._difference_of(profile))
+    return faults
 
 
 def tune(request: Request) -> Outcome:
@@ -87,15 +97,14 @@ def tune(request: Request) -> Outcome:
         if samples:
             raise ArgumentError("With samples=, output= is the profile: name a .yaml file.")
         output, samples = None, output
-    # The library knows best what a recorded program has when no profile is named.
-    is_named = request.names or request.overrides or "recording" not in request.arguments
+    # The library knows best what the baseline is when none is named.
+    profile = baseline if request.names or request.overrides else None
     with progress_bar() as progress:
-        profile = baseline if is_named else BASELINE
         result = ortcfg.tune(profile=profile, progress=progress, **_keywords(request))
 
     trials, confirmation = result.trials, result.confirmation
-    evidence, notes = result._evidence(), result._main_notes()
-    page = partial((evidence or trials)._page, result.summary, notes)
+    evidence, notable = result._evidence(), result._notable_trials()
+    page = partial((evidence or trials)._page, result.summary, notable._for_sharing().notes)
     files = ResultFiles(request)
     if result.decided:
         files.write(output, result.profile.save)
@@ -103,7 +112,8 @@ def tune(request: Request) -> Outcome:
     files.write(request.arguments.get("report"), text_saver(page))
     view: list[Cell | Table] = [(result.summary, "better" if result.improved else "strong"), ""]
     view += _table_view(evidence) if evidence else [(trials._conditions(), "quiet")]
-    view += [f"Tried {counted(len(trials.profiles) - 1, 'change')}.", *notes, *files.written]
+    view += [f"Tried {counted(len(trials.profiles) - 1, 'change')}.", *notable.notes]
+    view += files.written
     if result.improved and (not output or files.errors):
         view += ["", result.profile._yaml().rstrip()]
     if result.improved and output and not files.errors and "recording" in request.arguments:
@@ -117,7 +127,8 @@ def tune(request: Request) -> Outcome:
         "settings": result.profile._settings.plain(),
         "summary": result.summary,
         "comparisons": [c._asdict() for c in confirmation.comparisons] if confirmation else [],
-        "notes": trials.notes,
+        "not_comparable": trials.not_comparable,
+        "notes": trials._for_sharing().notes,
     }
     return Outcome(data, view, errors, _status(trials.interrupted, errors))
 
@@ -125,9 +136,12 @@ def tune(request: Request) -> Outcome:
 def _how_to_use(profile_file: Path, recording: str) -> list[str]:
     if profile_file.parent.name != GROUP:
         return [f"To use it, move it to conf/{GROUP}/, and give ortcfg run --config-dir conf."]
-    words = ["--config-dir", str(profile_file.parent.parent), f"+profile={profile_file.stem}"]
+    folder = str(profile_file.parent.parent)
+    if folder.startswith("-"):  # It would be taken for a flag.
+        folder = os.path.join(os.curdir, folder)
+    words = ["--config-dir", folder, path_override("+profile", profile_file.stem)]
     command = ["ortcfg", "run", *words, "--", *read_manifest(Path(recording)).command]
-    return ["To use it:", f"    {shlex.join(command)}"]
+    return ["To use it:", f"    {shell_line(command)}"]
 
 
 def trace(request: Request) -> Outcome:
@@ -232,7 +246,7 @@ def _keywords(request: Request) -> dict[str, Any]:
     if isinstance(keywords.get("inputs"), tuple) and not isinstance(keywords["model"], tuple):
         raise ArgumentError(
             "inputs=[...] has an item for each of several models. "
-            "For one model, put the .npz files in a folder, and name that."
+            "For one model, put the files in a folder, and name that."
         )
     return keywords
 

@@ -47,7 +47,8 @@ _MEASURING = (
     SettingSpec(
         "inputs",
         _PathForEachModel(may_be_null=True),
-        "An .npz file or a folder of them, or [a,b] for several models. Unset, they are generated.",
+        "An .npz or .npy file or a folder of them, or [a,b] for several models. Unset, they are "
+        "generated.",
     ),
     _RECORDING,
     _REPORT,
@@ -67,6 +68,7 @@ MEASURING_VERBS = (
         ),
         takes_program=True,
         epilogue=(
+            "The exit status is 1 if a profile fails, or changes the outputs beyond tolerance=.\n"
             "A command must end by itself. It runs once for each profile in each round.\n"
             "  ortcfg bench 'profiles=[stock,fast_start]' -- python app.py"
         ),

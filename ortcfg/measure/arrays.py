@@ -1,11 +1,11 @@
-"""Inputs from .npz files, and outputs to them. Nothing is ever pickled."""
+"""Inputs from .npz and .npy files, and outputs to .npz files. Nothing is ever pickled."""
 
 import os
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -16,41 +16,55 @@ Feed = dict[str, Any]  # the inputs of one call, by name
 InputsLike = StrPath | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
+UNNAMED = "arr_0"  # This is what numpy.savez calls an array that was given no name.
+
 _HOW_TO_WRITE = "Write it with numpy.savez(path, INPUT_NAME=array), with text as dtype=str."
+_HOW_TO_WRITE_ONE = "Write it with numpy.save(path, array), with text as dtype=str."
 _NPY_MAGIC = np.lib.format.MAGIC_PREFIX
 MAX_NPZ_BYTES = 4 * 2**30  # once unpacked
+
+
+class FileFeed(Feed):
+    """The inputs of one call, and the file that they came from, for errors to name."""
+
+    def __init__(self, arrays: Feed, path: Path) -> None:
+        super().__init__(arrays)
+        self.path = path
 
 
 def read_feeds(inputs: InputsLike) -> list[Feed]:
     """The inputs of each call.
 
     Args:
-        inputs: A mapping of names to arrays, a list of such mappings, an .npz file, or a folder
-            of .npz files, which are read in the order of their names.
+        inputs: A mapping of names to arrays, a list of such mappings, an .npz or .npy file, or a
+            folder of such files, which are read in the order of their names.
     """
     if isinstance(inputs, str | os.PathLike):
-        return [_read_npz(path) for path in _npz_files(Path(inputs))]
+        return [FileFeed(_read_file(path), path) for path in _files_at(Path(inputs))]
     feeds = [inputs] if isinstance(inputs, Mapping) else inputs
     if not (isinstance(feeds, Sequence) and feeds and all(isinstance(f, Mapping) for f in feeds)):
         raise ArgumentError("inputs is a mapping of names to arrays, a list of them, or a path.")
     return [dict(feed) for feed in feeds]
 
 
-def _npz_files(path: Path) -> list[Path]:
+def _files_at(path: Path) -> list[Path]:
     if "\0" in str(path):
         raise ArgumentError(f"inputs: {str(path)!r} holds a NUL character. Remove it.")
     if not os.path.isdir(path):
         return [path]
     # Hidden files are left out, because macOS puts a ._NAME.npz beside each file that it copies.
-    files = sorted(path.glob("[!.]*.[nN][pP][zZ]"))
+    files = sorted(path.glob("[!.]*.[nN][pP][yYzZ]"))
     if not files:
-        raise FileError(f"The folder '{path}' holds no .npz file.")
+        raise FileError(f"The folder '{path}' holds no .npz or .npy file.")
     return files
 
 
-def _read_npz(path: Path) -> Feed:
+def _read_file(path: Path) -> Feed:
+    is_one_array = path.suffix.lower() == ".npy"
     with file_errors("read the inputs", path), open(path, "rb") as file:
         try:
+            if is_one_array:
+                return {UNNAMED: _read_array(file, "it")}
             with zipfile.ZipFile(file) as archive:
                 return _read_archive(archive)
         # zipfile, its decompressors and NumPy's header parser raise a dozen unrelated types for
@@ -61,9 +75,8 @@ def _read_npz(path: Path) -> Feed:
                 reason = "it holds pickled objects"
             elif "not a zip file" in reason:
                 reason = "it is not an .npz file"
-            raise FileError(
-                f"Cannot read the inputs '{path}': {reason:.300}. {_HOW_TO_WRITE}"
-            ) from None
+            how = _HOW_TO_WRITE_ONE if is_one_array else _HOW_TO_WRITE
+            raise FileError(f"Cannot read the inputs '{path}': {reason:.300}. {how}") from None
 
 
 def _read_archive(archive: zipfile.ZipFile) -> Feed:
@@ -79,16 +92,22 @@ def _read_archive(archive: zipfile.ZipFile) -> Feed:
         name = member.filename.removesuffix(".npy")
         if name in feed:
             raise ValueError(f"it holds '{name}' twice")
-        # NumPy warns about headers that Python 2 wrote, and then reads them correctly.
-        with archive.open(member) as content, warnings.catch_warnings(action="ignore"):
-            if content.read(len(_NPY_MAGIC)) != _NPY_MAGIC:
-                raise ValueError(f"its member '{member.filename}' is not an array")
-            content.seek(0)
-            feed[name] = np.lib.format.read_array(content, allow_pickle=False)
-            # zipfile compares the checksum only once the member has been read to its end.
-            if content.read(1):
-                raise ValueError(f"its member '{member.filename}' is damaged")
+        with archive.open(member) as content:
+            feed[name] = _read_array(content, f"its member '{member.filename}'")
     return feed
+
+
+def _read_array(content: IO[bytes], subject: str) -> np.ndarray:
+    if content.read(len(_NPY_MAGIC)) != _NPY_MAGIC:
+        raise ValueError(f"{subject} is not an array")
+    content.seek(0)
+    # NumPy warns about headers that Python 2 wrote, and then reads them correctly.
+    with warnings.catch_warnings(action="ignore"):
+        array: np.ndarray = np.lib.format.read_array(content, allow_pickle=False)
+    # zipfile compares the checksum only once the member has been read to its end.
+    if content.read(1):
+        raise ValueError(f"{subject} is damaged, or holds more than one array")
+    return array
 
 
 def flat_arrays(runs: list[dict[str, Any]]) -> dict[str, np.ndarray]:

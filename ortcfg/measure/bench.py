@@ -44,8 +44,9 @@ def bench(
         profiles: The baseline, and then the others. Each is anything that `Session` takes.
         recording: A folder that `ortcfg record` wrote, to replay in place of `model`, `inputs`,
             `shapes` and `workload`. Each profile is merged with the program's own options.
-        inputs: A mapping of names to arrays, a list of those, an .npz file or a folder of them.
-            For several models, a list with one such item for each. None generates them.
+        inputs: A mapping of names to arrays, a list of those, an .npz or .npy file, or a
+            folder of them. For several models, a list with one such item for each. None
+            generates them.
         shapes: Sizes for the dynamic dimensions of generated inputs, by name.
         workload: Any of `concurrency` (callers in each process), `rate` (requests a second in
             all), `sessions` (copies of each model in a process) and `processes`.

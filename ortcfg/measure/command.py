@@ -1,7 +1,6 @@
 """`bench -- COMMAND`: a program that ends, run many times under each profile."""
 
 import os
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -21,10 +20,12 @@ from ortcfg.measure.metrics import Sample
 from ortcfg.measure.processes import LONGEST_WAIT, WorkerTimeout, process_tree, within_budget
 from ortcfg.measure.results import BenchResult
 from ortcfg.measure.sampling import HAS_PSS
+from ortcfg.measure.sharing import failure_for_sharing, program_name
 from ortcfg.profiles.imposed import Choice
 from ortcfg.profiles.resolver import Resolved
 from ortcfg.programs.launcher import environment_with
 from ortcfg.programs.recording.environment import plain_environment
+from ortcfg.programs.recording.pasting import shell_line
 from ortcfg.settings.values import Settings
 
 _SHORTEST_INTERVAL = 0.02  # seconds between two looks at the processes
@@ -42,15 +43,20 @@ class CommandRuns:
         self.differences: dict[str, float] = {}
         self._warmed: set[str] = set()
         self._notes: list[str] = []
+        self._shared_texts: dict[str, str] = {}
 
     def sample(self, candidate: Candidate, round_: int, seconds_left: float) -> Sample:
         """Run the command once under a candidate. See `Sampler`."""
         deadline = time.monotonic() + seconds_left
-        if candidate.name not in self._warmed:
-            # The first run fills ortcfg's cache and the system's, so it is not counted.
-            self._run(candidate, deadline, is_warm_up=True)
-            self._warmed.add(candidate.name)
-        return Sample(round_, self._run(candidate, deadline, is_warm_up=False), [])
+        try:
+            if candidate.name not in self._warmed:
+                # The first run fills ortcfg's cache and the system's, so it is not counted.
+                self._run(candidate, deadline, is_warm_up=True)
+                self._warmed.add(candidate.name)
+            return Sample(round_, self._run(candidate, deadline, is_warm_up=False), [])
+        except MeasurementError as error:
+            self._shared_texts[str(error)] = failure_for_sharing(error)
+            raise
 
     def _run(self, candidate: Candidate, deadline: float, is_warm_up: bool) -> dict[str, float]:
         environment = plain_environment(os.environ)
@@ -64,27 +70,29 @@ class CommandRuns:
                 metrics = _measure(self._command, environment, log, timeout)
             log.seek(0)
             if is_warm_up and candidate.settings and not any(_OPENED in line for line in log):
-                self._notes.append(
-                    f"{candidate.name} was not seen to reach any session. To find out why, run: "
-                    + shlex.join(["ortcfg", "record", "output=seen", "--", *self._command])
-                )
+                fact = f"{candidate.name} was not seen to reach any session."
+                record = shell_line(["ortcfg", "record", "output=seen", "--", *self._command])
+                note = f"{fact} To find out why, run: {record}"
+                self._notes.append(note)
+                self._shared_texts[note] = fact
         return metrics
 
     def result(self, lab: Lab, candidates: Sequence[Candidate], interrupted: bool) -> BenchResult:
         """What the lab has measured of these candidates, and under which conditions."""
-        command = shlex.join(self._command)
+        program = program_name(self._command)
         return BenchResult(
-            model=command,
+            model=program,
             model_sha256="",
             runtime=runtime().version,
             cpu=this_cpu(),
-            workload={"command": list(self._command), "description": f"Whole runs of {command}"},
+            workload={"command": [program], "description": f"Whole runs of {program}"},
             shapes={},
             assumed_shapes={},
             tolerance=0,
             interrupted=interrupted,
             profiles=[lab.result_of(candidate) for candidate in candidates],
             input_notes=self._notes,
+            _shared_texts=self._shared_texts,
         )
 
 
@@ -110,6 +118,15 @@ class _TreeWatch:
         self.peak_pss = max(self.peak_pss, pss)
 
 
+def _look_and_get_pause(watch: _TreeWatch) -> float:
+    """Look once, and return the seconds until the next look."""
+    # The cost is counted in CPU time. On a busy machine a look mostly waits for its turn, and a
+    # pause in proportion to that wait would pass over whole seconds of the command.
+    before = time.thread_time()
+    watch.look()
+    return max(_SHORTEST_INTERVAL, (time.thread_time() - before) / _LOOKING_SHARE)
+
+
 def _measure(
     command: Sequence[str], environment: dict[str, str], log: IO[bytes], timeout: float
 ) -> dict[str, float]:
@@ -127,16 +144,12 @@ def _measure(
             watch, waiter = _TreeWatch(root.pid), threading.Thread(target=note_the_end, daemon=True)
             waiter.start()
             while not ended:
-                before = time.perf_counter()
-                if before - started > timeout:
+                if time.perf_counter() - started > timeout:
                     raise WorkerTimeout(
                         f"did not end in {timeout:.3g} s (timeout= allows more). For a server, "
                         "use ortcfg record, and then bench recording="
                     )
-                watch.look()
-                waiter.join(
-                    max(_SHORTEST_INTERVAL, (time.perf_counter() - before) / _LOOKING_SHARE)
-                )
+                waiter.join(_look_and_get_pause(watch))
     except OSError as error:
         raise MeasurementError(f"cannot run '{command[0]}': {error.strerror}") from None
     if root.returncode:

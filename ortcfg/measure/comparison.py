@@ -17,7 +17,7 @@ class ProfileResult(NamedTuple):
         samples: One for each round in which it ran.
         failure: Why its sampling stopped, or None.
         output_difference: The largest relative difference from the baseline's outputs. It is None
-            if there is no sample, or if the model's own outputs vary from run to run.
+            if there is no sample, or if no model is comparable and nothing was surely wrong.
     """
 
     name: str

@@ -1,16 +1,17 @@
 """The sampler for models that are named directly, with their inputs and a workload."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ortcfg.core.library import runtime
 from ortcfg.errors import MeasurementError
 from ortcfg.machine.cpus import this_cpu
-from ortcfg.measure.difference import OutputComparer
 from ortcfg.measure.lab import Candidate, Lab
 from ortcfg.measure.metrics import Sample
 from ortcfg.measure.model_files import FileWatch, settings_of_model
-from ortcfg.measure.probe import InputsOfModels, plan_probe
+from ortcfg.measure.output_check import OutputComparer, largest_differences, leaves_numbers_alone
+from ortcfg.measure.probe import InputsOfModels, plan_probe, short_name
 from ortcfg.measure.processes import (
     LONGEST_WAIT,
     in_fresh_process,
@@ -19,6 +20,7 @@ from ortcfg.measure.processes import (
 )
 from ortcfg.measure.results import MODEL_SEPARATOR, BenchResult
 from ortcfg.measure.sampling import FillCache, Measure, Measured, to_sample
+from ortcfg.measure.sessions import RequestOutputs
 from ortcfg.model.source import Model
 from ortcfg.settings.conflicts import provider_names
 from ortcfg.settings.values import Settings
@@ -60,9 +62,38 @@ class Experiment:
             reason = "did not run once within the budget. Raise budget=" if is_late else error
             raise MeasurementError(f"The baseline '{baseline.name}' {reason}.") from None
         self._probe_seconds = time.monotonic() - started
-        self._outputs = OutputComparer(baseline.name, self.probed.outputs, arguments["tolerance"])
-        self.differences = self._outputs.differences
+        self._baseline = baseline
         self._cached: set[str] = set()
+        # Each model has its own, so that one which draws random numbers leaves the rest checked.
+        self._comparers: list[OutputComparer] = []
+        for model, feeds in enumerate(probe.feeds):
+            reference = _outputs_of(model, self.probed.outputs)
+            comparer = OutputComparer(
+                baseline.name, reference, arguments["tolerance"], is_made_up=feeds is None
+            )
+            comparer.add_repeats(0, [outputs[model] for outputs in self.probed.repeats])
+            self._comparers.append(comparer)
+
+    @property
+    def differences(self) -> dict[str, float]:
+        """See `Sampler`."""
+        return largest_differences(self._comparers)
+
+    @property
+    def not_comparable(self) -> dict[int, str]:
+        """Why the outputs of some models prove nothing, by their positions in `models`."""
+        reasons = (comparer.why_not_comparable for comparer in self._comparers)
+        return {model: reason for model, reason in enumerate(reasons) if reason}
+
+    def can_vouch_for(self, settings: Settings) -> bool:
+        """Whether these settings leave the numbers of every model alone that is not comparable."""
+        return all(
+            leaves_numbers_alone(
+                settings_of_model(self._baseline.settings, self.models[model]),
+                settings_of_model(settings, self.models[model]),
+            )
+            for model in self.not_comparable
+        )
 
     def sample(self, candidate: Candidate, round_: int, seconds_left: float) -> Sample:
         """Measure a candidate in fresh processes. See `Sampler`."""
@@ -71,7 +102,8 @@ class Experiment:
         with within_budget(deadline):
             processes = self._measure(candidate, round_, deadline)
         self.files.require_unchanged()
-        self._outputs.add(candidate.name, processes[0].outputs)
+        for model, comparer in enumerate(self._comparers):
+            comparer.add(candidate.name, _outputs_of(model, processes[0].outputs))
         return to_sample(round_, processes)
 
     def _measure(self, candidate: Candidate, round_: int, deadline: float) -> list[Measured]:
@@ -84,7 +116,7 @@ class Experiment:
             in_fresh_process(FillCache(self.models, settings), timeout())
             self._cached.add(name)
         requests = {n: self.probed.requests[n] for n in self.probed.positions_for(round_)}
-        unchecked = [n for n in requests if not self._outputs.has(name, n)]
+        unchecked = [n for n in requests if any(c.wants(name, n) for c in self._comparers)]
         duration = self._arguments["duration"]
         task = Measure(self.models, settings, requests, self._workload, duration, unchecked)
         return in_fresh_processes(task, timeout(), self._workload.processes)
@@ -127,4 +159,13 @@ class Experiment:
             interrupted=interrupted,
             profiles=[lab.result_of(candidate) for candidate in candidates],
             input_notes=notes,
+            not_comparable={
+                short_name(self.models[model]): reason
+                for model, reason in self.not_comparable.items()
+            },
         )
+
+
+def _outputs_of(model: int, outputs: Mapping[int, RequestOutputs]) -> dict[int, Any]:
+    """One model's part of these outputs, by request."""
+    return {request: of_models[model] for request, of_models in outputs.items()}

@@ -3,7 +3,7 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple, Protocol
 
@@ -30,8 +30,9 @@ class OutOfTime(Exception):
 
 
 class Sampler(Protocol):
-    # How far each candidate's outputs are from the baseline's, where that is known.
-    differences: dict[str, float]
+    @property
+    def differences(self) -> Mapping[str, float]:
+        """How far each candidate's outputs are from the baseline's, where that is known."""
 
     def sample(self, candidate: Candidate, round_: int, seconds_left: float) -> Sample:
         """Measure a candidate once.

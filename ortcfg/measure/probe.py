@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +13,15 @@ from ortcfg.measure.arrays import Feed, InputsLike, read_feeds
 from ortcfg.measure.dimensions import accepted_names, constant_sizes, require_known
 from ortcfg.measure.generate import required_inputs, run_generated
 from ortcfg.measure.metrics import Workload
+from ortcfg.measure.output_check import repeated_outputs
 from ortcfg.measure.processes import Worker
-from ortcfg.measure.sessions import RequestInputs, RequestOutputs, checked_outputs, open_sessions
+from ortcfg.measure.sessions import (
+    RequestInputs,
+    RequestOutputs,
+    checked_outputs,
+    open_sessions,
+    with_input_name,
+)
 from ortcfg.model.source import Model
 from ortcfg.session.session import Session
 from ortcfg.settings.values import Settings
@@ -29,6 +37,7 @@ class Probed(NamedTuple):
     shapes: dict[str, int]
     assumed: dict[str, int]
     notes: list[str]
+    repeats: list[RequestOutputs]  # of further runs of the first request
 
     def positions_for(self, round_: int) -> list[int]:
         """The requests of a round. Every profile gets the same, and the next round moves on."""
@@ -65,7 +74,9 @@ class Probe:
             seconds_left -= max(time.perf_counter() - started, pause) * self.workload.sessions
             if seconds_left <= 0:
                 break
-        return probed._replace(per_sample=len(probed.outputs))
+        first = partial(checked_outputs, sessions, probed.requests[0])
+        repeats = repeated_outputs(first, probed.outputs[0])
+        return probed._replace(per_sample=len(probed.outputs), repeats=repeats)
 
     def _inputs(self, sessions: Sequence[Session]) -> Probed:
         require_known([node for s in sessions for node in required_inputs(s)], self.shapes)
@@ -82,6 +93,7 @@ class Probe:
                 assumed |= {name: size for name, size in made.assumed.items() if name not in shapes}
                 notes += [prefix + note for note in made.notes]
             else:
+                feeds = [with_input_name(session, feed) for feed in feeds]
                 sizes = constant_sizes(session.get_inputs(), feeds)
             for name, size in sizes.items():
                 if shapes.setdefault(name, size) != size:
@@ -93,7 +105,7 @@ class Probe:
             for number in range(max(map(len, feeds_by_model)))
         ]
         random.Random(self.seed).shuffle(requests)
-        return Probed(requests, len(requests), {}, shapes, assumed, notes)
+        return Probed(requests, len(requests), {}, shapes, assumed, notes, [])
 
 
 def plan_probe(

@@ -1,6 +1,5 @@
 """The HTML page of `record`."""
 
-import shlex
 from functools import partial
 from typing import NamedTuple
 
@@ -9,6 +8,8 @@ import numpy as np
 from ortcfg.measure.drawing import Axes, plot, short_label
 from ortcfg.measure.metrics import counted, rounded
 from ortcfg.measure.page import Html, folded, page, paragraph, preformatted, section, table
+from ortcfg.measure.sharing import recording_for_sharing
+from ortcfg.programs.recording.pasting import shell_line
 from ortcfg.programs.recording.reader import Process, end_times
 from ortcfg.programs.recording.summary import Summary, shapes_seen
 from ortcfg.programs.recording.usage import BusyTime
@@ -30,7 +31,8 @@ class _Lane(NamedTuple):
 
 def recording_page(summary: Summary) -> str:
     """A page that shows this summary, with a timeline of its recording's calls."""
-    recording, sections = summary.recording, []
+    recording, sections = recording_for_sharing(summary.recording), []
+    summary = Summary.of(recording)
     answer = summary.answer
     if summary.findings:
         codes = ", ".join(dict.fromkeys(finding.code for finding in summary.findings))
@@ -50,7 +52,7 @@ def recording_page(summary: Summary) -> str:
         sections += _plots(summary)
         rows = [[model.name, shapes_seen(model)] for model in summary.usage.models]
         sections.append(folded("Shapes of the inputs", table(["model", "shapes"], rows)))
-    conditions = f"{shlex.join(recording.manifest.command)}; {recording.manifest.cpu}"
+    conditions = f"{shell_line(recording.manifest.command)}; {recording.manifest.cpu}"
     notes = [*summary.profile_lines(), *summary.notes]
     return page(f"Recording {recording.folder.name}", answer, conditions, notes, sections)
 

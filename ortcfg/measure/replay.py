@@ -4,9 +4,8 @@ import time
 from collections.abc import Sequence
 
 from ortcfg.core.library import runtime
-from ortcfg.errors import ArgumentError, MeasurementError
+from ortcfg.errors import ArgumentError, MeasurementError, OrtcfgError
 from ortcfg.machine.cpus import this_cpu
-from ortcfg.measure.difference import OutputComparer, difference
 from ortcfg.measure.lab import Candidate, Lab
 from ortcfg.measure.metrics import Sample, Workload, counted
 from ortcfg.measure.model_files import FileWatch
@@ -16,10 +15,12 @@ from ortcfg.measure.processes import (
     in_fresh_processes,
     within_budget,
 )
+from ortcfg.measure.replay_outputs import ReplayOutputs
 from ortcfg.measure.replay_sampling import FillCache, Play, Replayed, to_sample
 from ortcfg.measure.replay_sessions import opening_of
 from ortcfg.measure.results import MODEL_SEPARATOR, BenchResult
 from ortcfg.measure.script import Lane, Script
+from ortcfg.measure.sharing import failure_for_sharing
 from ortcfg.profiles.resolver import Resolved
 from ortcfg.programs.recording.reader import read_recording
 from ortcfg.settings.areas.process import CACHE
@@ -66,7 +67,7 @@ class Replay:
         self.script, self._arguments, self._with_largest = script, arguments, with_largest
         self._baseline, self._must_apply = candidates[0], must_apply
         self.files = FileWatch(script.models, [candidate.settings for candidate in candidates])
-        self.differences: dict[str, float] = {}
+        self._shared_texts: dict[str, str] = {}
         self._hashes = [model.sha256() for model in script.models]
         self._cached: set[str] = set()
         self._skipped: dict[str, dict[int, dict[str, str]]] = {}
@@ -82,19 +83,31 @@ class Replay:
                 f"The baseline '{baseline.name}' {reason}. {advice}".strip()
             ) from None
         self._probe_seconds = time.monotonic() - started
-        # Each model has its own, so that one which draws random numbers leaves the rest checked.
-        self._outputs = {
-            model: OutputComparer(baseline.name, self._of(model, processes), arguments["tolerance"])
-            for model in script.called_models
-        }
-        # Such a model may draw the same numbers in each process, but never in two calls.
-        for process in processes:
-            for feed, outputs in process.repeated.items():
-                if difference(outputs, process.outputs[feed]) > arguments["tolerance"]:
-                    self._outputs.pop(script.feeds[feed].model, None)
+        self._outputs = ReplayOutputs(script, baseline, processes, arguments["tolerance"])
+
+    @property
+    def differences(self) -> dict[str, float]:
+        """See `Sampler`."""
+        return self._outputs.differences
+
+    @property
+    def not_comparable(self) -> dict[int, str]:
+        """Why the outputs of some models prove nothing, by their positions in `Script.uses`."""
+        return self._outputs.not_comparable
+
+    def can_vouch_for(self, settings: Settings) -> bool:
+        """Whether these settings leave the numbers of every model alone that is not comparable."""
+        return self._outputs.can_vouch_for(settings)
 
     def sample(self, candidate: Candidate, round_: int, seconds_left: float) -> Sample:
         """Replay this round's stretch under a candidate. See `Sampler`."""
+        try:
+            return self._sample(candidate, round_, seconds_left)
+        except OrtcfgError as error:
+            self._shared_texts[str(error)] = failure_for_sharing(error)
+            raise
+
+    def _sample(self, candidate: Candidate, round_: int, seconds_left: float) -> Sample:
         deadline, lanes = time.monotonic() + seconds_left, self._lanes(round_)
         self.files.require_unchanged()
         with within_budget(deadline):
@@ -104,11 +117,7 @@ class Replay:
         if self._must_apply:
             self._require_effect(candidate, skipped)
         self._skipped[candidate.name] = skipped
-        self.differences.clear()
-        for model, comparer in self._outputs.items():
-            comparer.add(candidate.name, self._of(model, processes))
-            for name, found in comparer.differences.items():
-                self.differences[name] = max(found, self.differences.get(name, 0.0))
+        self._outputs.add(candidate.name, processes)
         return to_sample(round_, processes, self.script.weights(lanes))
 
     def _require_effect(self, candidate: Candidate, skipped: dict[int, dict[str, str]]) -> None:
@@ -127,11 +136,6 @@ class Replay:
         for process in range(self.script.processes):
             self._most_lanes = max(self._most_lanes, sum(lane.process == process for lane in lanes))
         return lanes
-
-    def _of(self, model: int, processes: Sequence[Replayed]) -> dict[int, object]:
-        """A model's outputs, by feed."""
-        outputs = (item for process in processes for item in process.outputs.items())
-        return {feed: value for feed, value in outputs if self.script.feeds[feed].model == model}
 
     def _play(
         self, candidate: Candidate, lanes: list[Lane], deadline: float, is_probe: bool = False
@@ -191,16 +195,14 @@ class Replay:
     def result(self, lab: Lab, candidates: Sequence[Candidate], interrupted: bool) -> BenchResult:
         """What the lab has measured of these candidates, and under which conditions."""
         script, notes = self.script, self._differences_from_program()
-        for model in script.called_models:
-            is_compared = model in self._outputs and self._outputs[model].differences
-            if self.differences and not is_compared:
-                notes.append(
-                    f"The outputs of {script.uses[model].name} vary, and were not compared."
-                )
+        shared_texts = dict(self._shared_texts)
         for name, by_model in self._skipped.items():
             for model, skipped in by_model.items():
                 for key, reason in skipped.items():
-                    notes.append(f"{name} skips {key} for {script.uses[model].name}: {reason}.")
+                    fact = f"{name} skips {key} for {script.uses[model].name}"
+                    notes.append(f"{fact}: {reason}.")
+                    # The reason may be an error of the runtime that quotes the program's options.
+                    shared_texts[notes[-1]] = f"{fact}."
         workload = Workload(concurrency=self._most_lanes, processes=script.processes)
         replayed = f"{counted(len(script.uses), 'model')}, {counted(self._most_lanes, 'caller')}"
         if script.processes > 1:
@@ -222,4 +224,8 @@ class Replay:
             interrupted=interrupted,
             profiles=[lab.result_of(candidate) for candidate in candidates],
             input_notes=notes,
+            not_comparable={
+                script.uses[model].name: reason for model, reason in self.not_comparable.items()
+            },
+            _shared_texts=shared_texts,
         )

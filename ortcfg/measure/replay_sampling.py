@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ortcfg.measure.metrics import Sample
+from ortcfg.measure.output_check import repeated_outputs
 from ortcfg.measure.processes import Worker
 from ortcfg.measure.replay_sessions import Opening, bound_call, official_errors, prepare, values_of
 from ortcfg.measure.sampling import Usage, own_usage, process_metrics
@@ -36,9 +37,9 @@ class Replayed(NamedTuple):
     calls: list[Timed]
     cpu_at_end: float
     usage: Usage
-    outputs: dict[int, Any]  # by the feed's number
+    outputs: dict[tuple[int, int], Any]  # by the numbers of the seat and the feed
     skipped: dict[int, dict[str, str]]  # the profile's keys that did not apply, by model
-    repeated: dict[int, Any]  # the outputs of a second call, where that was asked for
+    repeated: dict[tuple[int, int], list[Any]]  # of further calls, where those were asked for
 
 
 @dataclass
@@ -89,14 +90,14 @@ class Play:
         }
         firsts = [(seat, feeds[0]) for seat, feeds in self.warm_ups.items() if seat in own]
         started = time.perf_counter()
-        outputs = {feed: calls[seat, feed]() for seat, feed in firsts}
+        outputs = {first: calls[first]() for first in firsts}
         first_run = time.perf_counter() - started
         repeated = {}
         if self.repeats_first_calls:
-            repeated = {feed: calls[seat, feed]() for seat, feed in firsts}
+            repeated = {first: repeated_outputs(calls[first], outputs[first]) for first in firsts}
         for seat, feed in wanted:
             if time.perf_counter() - started < self.warm_up_seconds:
-                outputs.setdefault(feed, calls[seat, feed]())
+                outputs.setdefault((seat, feed), calls[seat, feed]())
 
         worker.wait_for_all("warm")
         lanes = [lane for lane in self.lanes if lane.process == worker.number]

@@ -2,13 +2,14 @@
 
 import glob
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ortcfg.measure.replay_sessions import opening_of
 from ortcfg.measure.script import Script, Seat
 from ortcfg.measure.space import Change, changes_to_try, takes_effect
+from ortcfg.plan.program import PROGRAM
 from ortcfg.profiles.rules import rules_of
 from ortcfg.programs.recording.checking import stored_settings
 from ortcfg.settings.areas.memory import ARENA
@@ -30,6 +31,7 @@ class ReplaySpace:
         """The space for this script, from this baseline."""
         self._script, self._baseline = script, baseline
         self._seats = [seat for seat in script.seats if not seat.setup.names_profile]
+        self._setups = script.recording.setups
         self._cores = max(auto_threads().number // script.processes, 1)
         self._rule_names: dict[int, str] = {}
         self._tried_keys: set[str] = set()
@@ -63,6 +65,21 @@ class ReplaySpace:
         changes.sort(key=lambda change: not change.keys() & chosen - {"providers"})
         return [*self._pairs(changes), *changes]
 
+    def confined(self, change: Change, is_allowed: Callable[[Settings], bool]) -> Change:
+        """The change as rules, for only the called models that it alters and is allowed for."""
+        rules: Change = {}
+        for seat in self._seats:
+            current = self._in_effect(seat, self._baseline)
+            alters = any(current.effective(key) != value for key, value in change.items())
+            if alters and seat.model in self._script.called_models:
+                rule = self._rule_for(seat.model, change)
+                if is_allowed(self.with_matches(self._baseline.changed(rule))):
+                    rules |= rule
+        return rules
+
+    def _rule_for(self, model: int, change: Change) -> Change:
+        return {f"{RULES}.{self._rule_names[model]}.{key}": value for key, value in change.items()}
+
     def _pairs(self, changes: list[Change]) -> list[Change]:
         """Changes to try as one, because slow samples may leave no time to combine them.
 
@@ -93,17 +110,16 @@ class ReplaySpace:
                 options.append({INTRA_THREADS: self._cores if now.get(INTRA_THREADS) == 1 else 1})
             for key in change:
                 if key != INTRA_THREADS and not key.startswith(("env.", f"{RULES}.")):
-                    earlier = before.effective(key)
+                    earlier = _value_to_restore(before, key)
                     if earlier is not None and CATALOGUE[key].scope == "session":
                         options.append({key: earlier})
             for option in options:
                 if takes_effect(now, option) and self._is_useful(seats[model], now, option):
-                    prefix = f"{RULES}.{self._rule_names[model]}"
-                    found.append({f"{prefix}.{key}": value for key, value in option.items()})
+                    found.append(self._rule_for(model, option))
         return found
 
     def with_matches(self, settings: Settings) -> Settings:
-        """These settings, with a match for each rule that `refinements` has added."""
+        """These settings, with a match for each rule that `refinements` or `confined` made."""
         matches: dict[str, str] = {}
         for model, name in self._rule_names.items():
             if settings.keys_under(f"{RULES}.{name}"):
@@ -114,7 +130,8 @@ class ReplaySpace:
     def _match_for(self, model: int) -> tuple[str, str]:
         """What tells a model from the others, and is likeliest to hold on another machine."""
         setup = self._script.uses[model].setup
-        others = [seat.setup for seat in self._script.seats if seat.model != model]
+        # A model that only an idle process opened has no seat, and must not match either.
+        others = [other for other in self._setups if other.model_key != setup.model_key]
         names = {Path(other.path).name for other in others if other.path}
         if setup.path and Path(setup.path).name not in names and "${" not in setup.path:
             return "path", glob.escape(Path(setup.path).name)
@@ -143,3 +160,14 @@ class ReplaySpace:
         return change[INTRA_THREADS] != AUTO or (
             threads != AUTO and threads > auto_threads().number
         )
+
+
+def _value_to_restore(settings: Settings, key: str) -> Any:
+    """The key's value for a rule, or None. A profile is shared, so it gets no program's secret."""
+    if key in settings and settings.entries[key].source == PROGRAM:
+        if key == "providers":
+            # The merge gives each provider the program's own options again.
+            return tuple(provider._replace(options=()) for provider in settings[key])
+        if key.startswith("unchecked."):
+            return None
+    return settings.effective(key)

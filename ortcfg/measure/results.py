@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ortcfg.measure.answer import answer, metric_table
 from ortcfg.measure.comparison import Comparison, ProfileResult, compare
 from ortcfg.measure.metrics import Workload
-from ortcfg.measure.result_file import FORMAT_VERSION, read_result
+from ortcfg.measure.result_file import FORMAT_VERSION, StoredResult, read_result
 from ortcfg.programs.recording.summary import percent
 from ortcfg.support.files import StrPath, write_text
 
@@ -26,13 +26,15 @@ class BenchResult:
         runtime: The version of ONNX Runtime.
         cpu: The processor, and how many of its CPUs could be used.
         workload: The `concurrency`, `rate`, `sessions` and `processes` of the requests. A replay
-            adds `description` and `runtime_share`, and a command has `description` and `command`.
+            adds `description` and `runtime_share`, and a command has `description` and `command`,
+            which holds only the program's name.
         shapes: The size of each dynamic dimension that was the same in all the inputs.
         assumed_shapes: Those of them that ortcfg chose.
         tolerance: The relative difference that outputs were allowed.
         interrupted: Whether Ctrl-C ended the measuring.
         profiles: Each profile's settings and samples, the baseline first.
         input_notes: The part of `notes` that says which inputs were made up or left out.
+        not_comparable: For each model whose outputs prove nothing, by its name, the reason.
     """
 
     model: str
@@ -46,6 +48,9 @@ class BenchResult:
     interrupted: bool
     profiles: list[ProfileResult]
     input_notes: list[str] = field(default_factory=list)
+    not_comparable: dict[str, str] = field(default_factory=dict)
+    # For each failure and note that may quote a program's secrets, what files say in its place.
+    _shared_texts: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def summary(self) -> str:
@@ -66,10 +71,13 @@ class BenchResult:
         notes += self.input_notes
         for profile in self.profiles:
             notes += self._notes_on(profile)
+        for model, reason in self.not_comparable.items():
+            notes.append(f"{model} is not comparable: {reason}.")
         baseline = self.profiles[0]
         if "command" in self.workload:
             notes.append("A command's output is discarded, and not compared.")
-        elif baseline.samples and baseline.output_difference is None:
+        elif baseline.samples and baseline.output_difference is None and not self.not_comparable:
+            # A result that an earlier release stored says it only in this way.
             notes.append("Outputs were not compared: the model's own outputs vary from run to run.")
         if self.interrupted:
             notes.append("Interrupted: this is what was measured until then.")
@@ -78,12 +86,15 @@ class BenchResult:
     def to_dict(self, samples: bool = True) -> dict[str, Any]:
         """The result as data that JSON can hold, with the medians and the comparisons.
 
+        Like the files, it quotes nothing of a program's own, so that it can be shared.
+
         Args:
             samples: Whether to include each profile's raw samples.
         """
-        data = {item.name: getattr(self, item.name) for item in fields(self)}
+        shared = self._for_sharing()
+        data = {name: getattr(shared, name) for name in StoredResult._fields}
         data["profiles"] = []
-        for profile in self.profiles:
+        for profile in shared.profiles:
             raw = [sample._asdict() for sample in profile.samples] if samples else []
             data["profiles"].append(
                 profile._asdict() | {"metrics": profile.metrics, "samples": raw}
@@ -119,7 +130,7 @@ class BenchResult:
             path: The file to write.
             overwrite: Whether to replace a file that exists.
         """
-        write_text(path, self._page(self.summary, self.notes), overwrite)
+        write_text(path, self._page(self.summary, self._for_sharing().notes), overwrite)
 
     def __repr__(self) -> str:
         table, lines = metric_table(self.profiles), [self.summary, ""]
@@ -130,6 +141,15 @@ class BenchResult:
         if table.folded:
             lines.append(table.folded_line())
         return "\n".join([*lines, self._conditions(), *self.notes])
+
+    def _for_sharing(self) -> "BenchResult":
+        """A copy whose failures and notes hold no argument or option of a program."""
+        profiles = [
+            profile._replace(failure=self._shared_texts.get(profile.failure or "", profile.failure))
+            for profile in self.profiles
+        ]
+        notes = [self._shared_texts.get(note, note) for note in self.input_notes]
+        return replace(self, profiles=profiles, input_notes=notes, _shared_texts={})
 
     def _page(self, summary: str, notes: Sequence[str]) -> str:
         # Imported late, because it needs matplotlib.
@@ -164,17 +184,21 @@ class BenchResult:
         parts = (shapes, self._workload_text(), f"ONNX Runtime {self.runtime}", self.cpu)
         return "; ".join(part for part in parts if part)
 
+    def _difference_of(self, profile: ProfileResult) -> str:
+        found = profile.output_difference or 0
+        side = "OUTSIDE" if found > self.tolerance else "within"
+        return (
+            f"{profile.name}'s outputs differ from the baseline's by {found:.2g}, "
+            f"{side} the tolerance of {self.tolerance:g}."
+        )
+
     def _notes_on(self, profile: ProfileResult) -> Iterator[str]:
         if profile.failure:
             yield f"{profile.name} failed: {profile.failure}"
         elif not profile.samples:
             yield f"{profile.name} was not measured in the time given."
         if profile.output_difference:
-            side = "OUTSIDE" if profile.output_difference > self.tolerance else "within"
-            yield (
-                f"{profile.name}'s outputs differ from the baseline's by "
-                f"{profile.output_difference:.2g}, {side} the tolerance of {self.tolerance:g}."
-            )
+            yield self._difference_of(profile)
         processes = self._workload().processes
         workers = profile.settings.get("env.workers", processes)
         if processes > 1 and workers != processes:

@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 
 from ortcfg.core.library import runtime
+from ortcfg.errors import InputError, OrtError
 from ortcfg.measure.metrics import Sample, Workload
 from ortcfg.measure.processes import Worker
 from ortcfg.measure.sessions import (
@@ -22,6 +23,7 @@ from ortcfg.measure.sessions import (
 )
 from ortcfg.measure.workload import Timing, drive
 from ortcfg.model.source import Model
+from ortcfg.session.session import Session
 from ortcfg.settings.values import Settings
 
 HAS_PSS = sys.platform == "linux"
@@ -75,12 +77,20 @@ class Measure:
 
     def __call__(self, worker: Worker) -> Measured:
         runtime()  # Loading the library costs every profile the same, so it is not timed.
-        requests = list(self.requests.values())
         worker.wait_for_all("imported")
         started = time.perf_counter()
         copies = [open_sessions(self.models, self.settings) for _ in range(self.workload.sessions)]
         load = time.perf_counter() - started
+        try:
+            return self._serve(worker, copies, load)
+        except (InputError, OrtError):
+            # A timed call does not know its file, so the requests run again to find and name it.
+            for request in self.requests.values():
+                checked_outputs(copies[0], request)
+            raise
 
+    def _serve(self, worker: Worker, copies: list[list[Session]], load: float) -> Measured:
+        requests = list(self.requests.values())
         calls = [timed_call(sessions, request) for request in requests for sessions in copies]
         started = time.perf_counter()
         calls[0]()

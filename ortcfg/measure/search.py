@@ -5,7 +5,7 @@ comparison on samples that had no part in the choice, decides whether anything w
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from statistics import fmean
 from typing import NamedTuple, Protocol
@@ -59,6 +59,9 @@ class Rules(Protocol):
     def refinements(self, change: Change) -> list[Change]:
         """The rules that are worth trying on top of this change."""
 
+    def confined(self, change: Change, is_allowed: Callable[[Settings], bool]) -> Change:
+        """The change as rules, for only the models that it is allowed for."""
+
     def with_matches(self, settings: Settings) -> Settings:
         """These settings, with what says which model each such rule is for."""
 
@@ -67,10 +70,17 @@ class Search:
     """One search from a baseline. Its attributes hold the outcome once `run` has returned."""
 
     def __init__(
-        self, lab: Lab, baseline: Candidate, goal: Goal, rules: Rules | None = None
+        self,
+        lab: Lab,
+        baseline: Candidate,
+        goal: Goal,
+        rules: Rules | None = None,
+        can_vouch_for: Callable[[Settings], bool] = lambda settings: True,
     ) -> None:
+        """`can_vouch_for` says whether the comparison would see all that some settings change."""
         self.lab, self.baseline, self.goal = lab, baseline, goal
-        self._rules = rules
+        self._rules, self._can_vouch_for = rules, can_vouch_for
+        self.left_out: list[Change] = []  # those whose effect on the outputs could not be seen
         self.tried = {baseline.name: baseline}
         self.untried: list[Change] = []
         self.change: Change = {}  # the best that was found, whether confirmed or not
@@ -86,7 +96,14 @@ class Search:
 
     def run(self, changes: Sequence[Change]) -> None:
         """Search among these single changes, in their order, until the lab's deadline."""
-        self.untried, self._change_count = list(changes), len(changes)
+        for change in changes:
+            if self._can_vouch_for(self._settings_with(change)):
+                self.untried.append(change)
+                continue
+            self.left_out.append(change)
+            if self._rules and (rules := self._rules.confined(change, self._can_vouch_for)):
+                self.untried.append(rules)
+        self._change_count = len(self.untried)
         with suppress(OutOfTime):
             while True:
                 self._choose()
@@ -108,10 +125,13 @@ class Search:
 
     def _candidate(self, change: Change) -> Candidate:
         name = describe_change(change) or self.baseline.name
+        if name not in self.tried:
+            self.tried[name] = Candidate(name, self._settings_with(change))
+        return self.tried[name]
+
+    def _settings_with(self, change: Change) -> Settings:
         settings = self.baseline.settings.changed(change)
-        if self._rules:
-            settings = self._rules.with_matches(settings)
-        return self.tried.setdefault(name, Candidate(name, settings))
+        return self._rules.with_matches(settings) if self._rules else settings
 
     def _choose(self) -> None:
         """Set `change` to the most promising combination of untried changes, if there is one."""
@@ -254,6 +274,8 @@ class Search:
             bool(self.lab.samples[candidate.name])
             and candidate.name not in self.lab.failures
             and self.lab.sampler.differences.get(candidate.name, 0) <= self.goal.tolerance
+            # A model may show only in a later sample that its outputs vary.
+            and self._can_vouch_for(candidate.settings)
         )
 
     def _broken_limits(self, candidate: Candidate) -> list[str]:

@@ -42,7 +42,7 @@ _MEMORY_METRICS = {"peak_memory", "retained_memory", "pss"}
 
 def tune(
     model: ModelLike | Sequence[ModelLike] | None = None,
-    profile: ProfileLike = "stock",
+    profile: ProfileLike = None,
     *,
     recording: StrPath | None = None,
     objective: str = "latency",
@@ -66,15 +66,17 @@ def tune(
 
     Args:
         model: A path or bytes. With a list of them, each request runs every model once, in order.
-        profile: The baseline, which is anything that `Session` takes.
+        profile: The baseline, which is anything that `Session` takes. None is `stock`, or
+            `default` for a recorded program that opens ortcfg's own classes with that.
         recording: A folder that `ortcfg record` wrote, to replay in place of `model`, `inputs`,
             `shapes` and `workload`. The baseline is then the program's own options and `profile`.
         objective: What to improve: `latency`, `p95`, `throughput`, `cpu`, `memory`,
             `retained_memory` or `startup`.
         budget: The most seconds to take.
         limits: Bounds on other metrics, such as `{"p95": 20}`, in each metric's own unit.
-        inputs: A mapping of names to arrays, a list of those, an .npz file or a folder of them.
-            For several models, a list with one such item for each. None generates them.
+        inputs: A mapping of names to arrays, a list of those, an .npz or .npy file, or a
+            folder of them. For several models, a list with one such item for each. None
+            generates them.
         shapes: Sizes for the dynamic dimensions of generated inputs, by name.
         workload: Any of `concurrency` (callers in each process), `rate` (requests a second in
             all), `sessions` (copies of each model in a process) and `processes`.
@@ -85,6 +87,7 @@ def tune(
         duration: The seconds of requests in each sample. None suits it to objective and budget.
         timeout: The seconds after which a sample counts as hung. None scales it to the model.
         tolerance: A change whose outputs differ from the baseline's by more than this is out.
+            A model that is not comparable gets only changes that leave its numbers alone.
         seed: Seeds the generated inputs, and the order of inputs and samples.
         config_dir: The folder that holds your `profile/` folder.
         progress: Called before each sample with the share of the budget spent and the name of
@@ -125,8 +128,8 @@ def tune(
             workload=workload,
             fix_shapes=fix_shapes or None,
         )
-        if profile == BASELINE and _gets_the_default_profile(script):
-            profile = DEFAULT
+    if profile is None:
+        profile = DEFAULT if script and _gets_the_default_profile(script) else BASELINE
     goal, budget = _goal(arguments, script), arguments["budget"]
     if "duration" not in arguments:
         arguments = arguments.changed({"duration": _duration_for(goal, budget)})
@@ -158,7 +161,8 @@ def tune(
             changes = changes_to_try(baseline.settings, goal.metric, arguments, space or {}, sizes)
         lab = Lab(experiment, time.monotonic, deadline, arguments["seed"], report_progress)
         overhead = time.monotonic() - started
-        search, interrupted = Search(lab, baseline, goal, rules), False
+        search = Search(lab, baseline, goal, rules, experiment.can_vouch_for)
+        interrupted = False
         try:
             search.run(changes)
         except KeyboardInterrupt:

@@ -41,8 +41,8 @@ class TuneResult:
             return self.confirmation
         return None
 
-    def _main_notes(self) -> list[str]:
-        """The notes on the finalists, and on changes that failed or gave other outputs."""
+    def _notable_trials(self) -> BenchResult:
+        """The finalists, and the changes that failed or gave other outputs."""
         baseline, *changes = self.trials.profiles
         finalists = [p.name for p in self.confirmation.profiles] if self.confirmation else []
         notable = [
@@ -52,7 +52,7 @@ class TuneResult:
             or change.failure
             or (change.output_difference or 0) > self.trials.tolerance
         ]
-        return replace(self.trials, profiles=[baseline, *notable]).notes
+        return replace(self.trials, profiles=[baseline, *notable])
 
 
 def conclude(search: Search, trials: BenchResult, budget: float, overhead: float) -> TuneResult:
@@ -80,6 +80,11 @@ def conclude(search: Search, trials: BenchResult, budget: float, overhead: float
     else:
         gain = "undecided"
         sentences = [f"Undecided: {_why_undecided(search, trials, confirmation)}."]
+    if search.left_out:
+        sentences.append(
+            f"{counted(len(search.left_out), 'change')} that can alter the numbers went untried on "
+            f"{listed(trials.not_comparable) or 'a model'}, whose outputs are not comparable."
+        )
     samples = search.lab.samples[search.baseline.name]
     if samples and (broken := search.goal.broken_limits(samples)):
         sentences.append(f"The baseline breaks the limit on {listed(broken)}.")

@@ -1,11 +1,11 @@
-"""Reading JSON data into the types of `layout`, and refusing whatever does not fit them."""
+"""Reading the JSON of recordings and results into named tuples, and refusing what does not fit."""
 
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 _LARGEST_INTEGER = 2**63
-_LONGEST_SECONDS = 1e10
+_LARGEST_FLOAT = 1e10  # Every float is a time or another measurement, so none is negative either.
 
 _field_types = cache(get_type_hints)
 
@@ -33,7 +33,7 @@ def read_as(kind: Any, value: Any, name: str) -> Any:
         return {key: read_as(parts[1], item, name) for key, item in value.items()}
     if hasattr(kind, "_fields") and isinstance(value, dict):
         return _read_record(kind, value, name)
-    if kind is float and type(value) in (int, float) and 0 <= value < _LONGEST_SECONDS:
+    if kind is float and type(value) in (int, float) and 0 <= value < _LARGEST_FLOAT:
         return float(value)
     if kind is int and type(value) is int and abs(value) < _LARGEST_INTEGER:
         return value
