@@ -1,4 +1,4 @@
-"""The native parts of the build. Everything else is in pyproject.toml."""
+"""The native parts of the build, and ortcfg.pth. Everything else is in pyproject.toml."""
 
 import runpy
 import sysconfig
@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 
 # One build serves every Python from 3.11 on, except the free-threaded ones: they have no limited
 # API, and each gets a build of its own.
@@ -17,6 +18,38 @@ if USES_LIMITED_API:
 else:
     MACROS = [("Py_GIL_DISABLED", "1")]  # On Windows, Python's own headers do not define it.
     WHEEL_OPTIONS = {}
+
+# A wrapper such as opentelemetry-instrument puts its own sitecustomize before that of `ortcfg run`,
+# and a script may replace PYTHONPATH. Python runs a .pth file all the same. Outside `run` and
+# `record`, this one only looks at two variables.
+START = """
+import os, sys
+finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
+found = (finder.find_spec("ortcfg", None) for finder in finders)
+package = next((spec for spec in found if spec and spec.origin), None)
+folder = package and os.path.join(os.path.dirname(package.origin), "programs")
+if folder and os.path.exists(os.path.join(folder, "_ortcfg_start.py")):
+    sys.path.insert(0, folder)
+    try:
+        import _ortcfg_start
+    finally:
+        del sys.path[0]
+    _ortcfg_start.start()
+"""
+PTH_LINE = (
+    "import os, sys; ('_ORTCFG_RUN' in os.environ or '_ORTCFG_RECORD' in os.environ) "
+    f"and not sys.flags.ignore_environment and exec({START!r}, {{}})\n"
+)
+
+
+class BuildWithPth(build_py):
+    def run(self) -> None:
+        super().run()
+        # An editable wheel takes nothing from the build's folder.
+        install = self.get_finalized_command("install")
+        folder = Path(install.install_lib if self.editable_mode else self.build_lib)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "ortcfg.pth").write_text(PTH_LINE, "utf-8")
 
 
 class BuildWithHeader(build_ext):
@@ -35,7 +68,7 @@ class BuildWithHeader(build_ext):
 
 setup(
     cffi_modules=["native/ffi_build.py:builder"],
-    cmdclass={"build_ext": BuildWithHeader},
+    cmdclass={"build_ext": BuildWithHeader, "build_py": BuildWithPth},
     ext_modules=[
         Extension(
             "ortcfg.core._run",

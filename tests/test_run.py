@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.processes import command, environ, run
+from tests.processes import ROOT, command, environ, run
 
 THREADS = "session.intra_op_num_threads"
 ORTCFG = [sys.executable, "-m", "ortcfg"]
@@ -158,6 +158,7 @@ def test_a_process_without_onnxruntime_is_hardly_touched():
     assert set(modules.split()) - set(own_modules.split()) <= {
         "sitecustomize",
         "_ortcfg_import_hook",
+        "_ortcfg_start",
     }
     assert path == own_path
 
@@ -195,3 +196,35 @@ def test_measuring_workers_drop_it(dense):
     words = "bench", f"model={dense}", "profiles=[stock]", "rounds=1", "duration=0.01"
     done = command("run", "+profile=debug", "verbose=true", "--", *ORTCFG, *words, "format=json")
     assert json.loads(done.stdout)["profiles"][0]["settings"] == {} and "Opened" not in done.stderr
+
+
+@pytest.mark.parametrize("path", ["theirs:$PYTHONPATH", "theirs"])
+def test_it_applies_below_a_wrapper_with_its_own_sitecustomize(path):
+    Path("theirs").mkdir()
+    Path("theirs/sitecustomize.py").write_text("import onnxruntime\nMARK = 1")
+    code = "import sitecustomize; assert sitecustomize.MARK; report()"
+    wrapper = "--", "sh", "-c", f'PYTHONPATH={path} exec "$@"', "sh", *program(code)[1:]
+    [found] = reports(command("run", "+profile=low_cpu", *wrapper))
+    assert found["profile"] == "low_cpu"
+    assert command("record", "output=seen", *wrapper).returncode == 0
+    assert json.loads(Path("seen/summary.json").read_text())["models"][0]["sessions"] == 1
+
+
+def test_it_reaches_an_interpreter_that_has_ortcfg_only_on_its_path():
+    venv.create("bare")
+    path = os.pathsep.join([str(ROOT), *sys.path])
+    words = "run", "+profile=low_cpu", "--", "bare/bin/python", program()[-1]
+    [found] = reports(command(*words, env={"PYTHONPATH": path}))
+    assert found["profile"] == "low_cpu"
+
+
+def test_an_isolated_interpreter_is_left_alone():
+    code = "import sys; print([name for name in sys.modules if name.startswith('_ortcfg')])"
+    assert command("run", "--", sys.executable, "-I", "-c", code).stdout == "[]\n"
+
+
+def test_starting_a_command_needs_no_import():
+    code = "import os, sys; before = set(sys.modules); exec(sys.stdin.read()); "
+    code += "given_environment(); print(set(sys.modules) - before - {'errno'})"
+    source = (ROOT / "ortcfg/programs/execution.py").read_text()
+    assert run(sys.executable, "-S", "-c", code, input=source).stdout == "set()\n"

@@ -1,6 +1,7 @@
 """`check`: every problem at once."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from ortcfg.cli.outcome import Outcome
@@ -63,7 +64,10 @@ def _recorded_models(request: Request) -> "RecordedModels":
         raise ArgumentError("recording= needs the runtime, so it cannot go with depth=files.")
     if not request.names:
         raise ArgumentError("recording= checks one profile against it: add +profile=NAME.")
-    return recorded_models(read_recording(request.arguments["recording"]))
+    recording, profiles = read_recording(request.arguments["recording"]), []
+    with suppress(ProfileError):  # It is reported with the other problems.
+        profiles.append(inspect_names(request.files, request.names, request.overrides)[0]._settings)
+    return recorded_models(recording, profiles)
 
 
 def _selections(request: Request) -> tuple[list[list[str]], str]:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
@@ -9,6 +10,7 @@ from types import FrameType
 from ortcfg.errors import OrtcfgError
 
 TERMINATED = 143  # the shell's status for SIGTERM
+_SIGNALLED = 128  # A shell adds this to the number of the signal that ended a command.
 
 STOP_SIGNALS = [signal.SIGTERM]
 if hasattr(signal, "SIGHUP"):  # Windows has none.
@@ -51,6 +53,24 @@ def stopping_on(signals: list[signal.Signals], request: StopRequest) -> Iterator
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def shell_status(return_code: int) -> int:
+    """The status that a shell gives for this code, which is negative for a death by a signal."""
+    return return_code if return_code >= 0 else _SIGNALLED - return_code
+
+
+def die_of(number: int) -> None:
+    """End this process by this signal. It returns in a container's first process, which cannot."""
+    if sys.platform != "win32":
+        import resource
+
+        # A core file of ours would replace that of the command.
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if number != signal.SIGKILL:
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+        signal.raise_signal(number)
 
 
 def wants_traceback() -> bool:

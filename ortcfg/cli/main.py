@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from ortcfg.cli import endings
 from ortcfg.cli.outcome import INTERRUPTED, Outcome
-from ortcfg.cli.streams import printing, usable_streams
+from ortcfg.cli.streams import printing, say, usable_streams
 from ortcfg.cli.usage import help_for
 from ortcfg.cli.verb import Verb
 from ortcfg.cli.verbs import APPLY, VERBS
@@ -39,32 +39,35 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status.
 
     Args:
-        argv: The words after `ortcfg`. Unset, they are those of this process.
+        argv: The words after `ortcfg`. Unset, they are those of this process, which the
+            command may then end by a signal.
     """
     words = list(sys.argv[1:] if argv is None else argv)
     stop = endings.StopRequest()
     try:
         with endings.stopping_on(endings.STOP_SIGNALS, stop), usable_streams():
-            status = _run_and_report(words)
+            status = _run_and_report(words, owns_process=argv is None)
     except KeyboardInterrupt:
         status = INTERRUPTED
+    if status < 0 and argv is None:  # A recorded command died of a signal.
+        endings.die_of(-status)
     # A verb may have caught the exception, to keep what it had measured.
-    return endings.TERMINATED if stop.received else status
+    return endings.TERMINATED if stop.received else endings.shell_status(status)
 
 
-def _run_and_report(words: list[str]) -> int:
+def _run_and_report(words: list[str], owns_process: bool) -> int:
     try:
-        return _dispatch(words)
+        return _dispatch(words, owns_process)
     except BrokenPipeError:
         return 1  # The reader has left, as `head` does, and needs no message.
     except Exception as error:
         if endings.wants_traceback():
             raise
-        print(f"ortcfg: {endings.failure_message(error)}", file=sys.stderr)
+        say([f"ortcfg: {endings.failure_message(error)}"])
         return 1
 
 
-def _dispatch(words: list[str]) -> int:
+def _dispatch(words: list[str], owns_process: bool) -> int:
     words, program = _split_off_program(words)
     flags = _Flags().parse_intermixed_args(words)
     lines = [word for word in flags.words if _is_override(word)]
@@ -84,11 +87,16 @@ def _dispatch(words: list[str]) -> int:
         raise ArgumentError("--cfg shows one job, so it cannot go with --multirun.")
     if (flags.resolve or flags.package) and not flags.cfg:
         raise ArgumentError("--resolve and --package go with --cfg.")
-    return _launch(verb, word, lines, program, flags)
+    return _launch(verb, word, lines, program, flags, owns_process)
 
 
 def _launch(
-    verb: Verb, word: str | None, lines: list[str], program: list[str], flags: argparse.Namespace
+    verb: Verb,
+    word: str | None,
+    lines: list[str],
+    program: list[str],
+    flags: argparse.Namespace,
+    owns_process: bool,
 ) -> int:
     from ortcfg.cli import launch
     from ortcfg.cli.request import Command
@@ -104,6 +112,11 @@ def _launch(
         from ortcfg.cli.sweeps import run_sweep
 
         outcome = run_sweep(command, lines)
+    elif verb.name == "record":
+        from ortcfg.cli.record import record
+
+        # It offers the overrides for pasting, so it needs them as they were typed.
+        outcome = record(command, lines, owns_process)
     else:
         outcome = launch.run_once(command, lines)
     _show(outcome, as_json)

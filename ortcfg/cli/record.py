@@ -1,41 +1,61 @@
 """`record`: run a command, keep what it does with the runtime, and say what that shows."""
 
 import os
-import re
-import shlex
+import sys
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 
+from ortcfg.cli.endings import shell_status
 from ortcfg.cli.outcome import Outcome, shown
 from ortcfg.cli.outputs import require_free
-from ortcfg.cli.request import Request
+from ortcfg.cli.request import Command, Request, read_request
 from ortcfg.cli.result_files import ResultFiles, text_saver
 from ortcfg.cli.run import not_started
+from ortcfg.cli.streams import inherited_descriptors
+from ortcfg.cli.verb import COMMON
+from ortcfg.cli.verbs import VERBS
 from ortcfg.errors import ArgumentError, OrtcfgError
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.plan.guards.machine import missing_folders
+from ortcfg.profiles.files import tracking_profile_files
 from ortcfg.profiles.imposed import Choice
 from ortcfg.profiles.profile import Profile
 from ortcfg.profiles.resolver import Resolved
 from ortcfg.profiles.rules import rules_of
+from ortcfg.programs import execution
 from ortcfg.programs.launcher import environment_with
 from ortcfg.programs.recording import folder as recording_folder
 from ortcfg.programs.recording.environment import Destination, recording_environment
 from ortcfg.programs.recording.layout import SUMMARY, Manifest
+from ortcfg.programs.recording.pasting import path_override, shell_line
+from ortcfg.programs.recording.place import Place
 from ortcfg.programs.recording.summary import Summary
-from ortcfg.programs.recording.supervisor import run_to_end
 from ortcfg.settings.values import raise_errors
+from ortcfg.support.files import is_stream
 from ortcfg.version import __version__
 
 _DEFAULT_MAX_SIZE = 256 * 2**20
 _MODELS_SHOWN = 12
+_STANDARD_ERROR = 2
 
 
-def record(request: Request) -> Outcome:
-    """Record the request's command. Its output and its exit status pass through."""
-    if not request.program:
+def record(command: Command, lines: list[str], owns_process: bool) -> Outcome:
+    """Record a command. Its status passes through, and is negative for a death by a signal.
+
+    Args:
+        command: The verb, and the words after `--`.
+        lines: The overrides, as they were typed.
+        owns_process: Whether this process exists only to stand in for the command.
+    """
+    with tracking_profile_files():  # The report may replace none of them.
+        return _record(read_request(command, lines), lines, owns_process)
+
+
+def _record(request: Request, lines: list[str], owns_process: bool) -> Outcome:
+    if not request.program or not request.program[0]:
         raise ArgumentError(
             "Give the command after --, as in: ortcfg record output=seen -- python app.py"
         )
@@ -46,35 +66,61 @@ def record(request: Request) -> Outcome:
         )
     given_folder = request.required("output", "DIR")
     folder = Path(given_folder).absolute()
-    profile = request.profile() if request.names or request.overrides else None
+    profile = request.profile_for_sessions() if request.names or request.overrides else None
     environment = _environment_for(profile)
-    manifest = _manifest(request, profile)
+    manifest = _manifest(request, profile, lines)
     if "report" in request.arguments:
         _require_writable_report(request, folder)
-    recording_folder.begin(folder, manifest, request.arguments.get("overwrite", False))
 
-    to = Destination(str(folder), time.perf_counter(), manifest.keep_inputs, manifest.max_size)
-    try:
-        status = run_to_end(request.program, recording_environment(to, environment))
-    except OSError as error:
-        recording_folder.discard(folder)
-        return not_started(request.program[0], error)
-    manifest = manifest._replace(seconds=time.perf_counter() - to.started, status=status)
+    with ExitStack() as stack:
+        place = stack.enter_context(Place(folder, request.arguments.get("overwrite", False)))
+        recording_folder.begin(place.draft, manifest)
+        started = time.perf_counter()
+        to = Destination(str(place.draft), started, manifest.keep_inputs, manifest.max_size)
+        running = _run_to_end(request, recording_environment(to, environment), owns_process)
+        try:
+            status = stack.enter_context(running)
+        except OSError as error:
+            place.discard()
+            return not_started(request.program[0], error)
+        seconds = time.perf_counter() - started
+        manifest = manifest._replace(seconds=seconds, status=shell_status(status))
 
-    # From here on, nothing that fails may take the place of the command's status.
-    lines = [""]
-    try:
-        summary = Summary.of(recording_folder.seal(folder, manifest))
-        lines += _summary_lines(summary)
-        recording_folder.write_manifest(folder, summary.recording.manifest)
-        recording_folder.write_json(folder / SUMMARY, summary.to_dict())
-        lines.append("")
-        if "report" in request.arguments:
-            lines += _write_report(request, summary)
-        lines += _next_steps(summary, given_folder)
-    except OrtcfgError as error:
-        lines.append(f"ortcfg: {error}")
-    return Outcome({}, [], lines, status)
+        # From here on, nothing that fails may take the place of the command's status.
+        said = [""]
+        try:
+            summary = Summary.of(recording_folder.seal(place.draft, manifest))
+            said += [*_summary_lines(summary), ""]
+            recording_folder.write_manifest(place.draft, summary.recording.manifest)
+            recording_folder.write_json(place.draft / SUMMARY, summary.to_dict())
+            if place.replaces and status and not summary.usage.models:
+                place.discard()
+                said.append(f"The earlier recording in {given_folder} stays as it was.")
+                return Outcome({}, [], said, status)
+            place.publish(summary.recording)
+            if "report" in request.arguments:
+                said += _write_report(request, summary)
+            said += _next_steps(summary, given_folder)
+        except OrtcfgError as error:
+            said.append(f"ortcfg: {error}")
+        return Outcome({}, [], said, status)
+
+
+@contextmanager
+def _run_to_end(
+    request: Request, environment: Mapping[str, str], owns_process: bool
+) -> Iterator[int]:
+    if sys.platform == "win32":
+        yield execution.call(request.program, environment)
+        return
+    from ortcfg.programs.recording.supervisor import run_to_end  # Windows lacks its signals.
+
+    given_up = []
+    # A report may go to one of them, as /dev/stdout does.
+    if owns_process and not is_stream(request.arguments.get("report", "")):
+        given_up = [number for number in inherited_descriptors() if number != _STANDARD_ERROR]
+    with run_to_end(request.program, environment, given_up) as return_code:
+        yield return_code
 
 
 def _require_writable_report(request: Request, folder: Path) -> None:
@@ -93,35 +139,38 @@ def _write_report(request: Request, summary: Summary) -> list[str]:
 
 
 def _environment_for(profile: Profile | None) -> Mapping[str, str]:
+    given = execution.given_environment()
     if profile is None:
-        return os.environ
+        return given
     raise_errors(missing_folders(profile._settings))
-    return environment_with(Choice(Resolved(profile.name, profile._settings)), os.environ)
+    return environment_with(Choice(Resolved(profile.name, profile._settings)), given)
 
 
-def _manifest(request: Request, profile: Profile | None) -> Manifest:
+def _manifest(request: Request, profile: Profile | None, lines: list[str]) -> Manifest:
     return Manifest(
         ortcfg=__version__,
         command=list(request.program),
         cpu=this_cpu(),
         profile=None if profile is None else profile.name,
-        profile_words=list(_profile_words(request)),
+        profile_words=[] if profile is None else _profile_words(request, lines),
         rules=[] if profile is None else [rule.name for rule in rules_of(profile._settings)],
         keep_inputs=request.arguments.get("keep_inputs", True),
         max_size=request.arguments.get("max_size", _DEFAULT_MAX_SIZE),
     )
 
 
-def _profile_words(request: Request) -> Iterator[str]:
-    if request.files.user and request.names:
-        yield from ("--config-dir", os.path.relpath(request.files.user.parent))
-    if request.names:
-        yield f"+profile={shown(request.names if len(request.names) > 1 else request.names[0])}"
-    for entry in request.overrides:
-        value = "null" if entry.value is None else shown(entry.value)
-        if isinstance(entry.value, str) and not re.fullmatch(r"[\w./-]+", value):
-            value = "'" + value.replace("'", "\\'") + "'"  # These are Hydra's quotes.
-        yield f"{entry.key}={value}"
+def _profile_words(request: Request, lines: list[str]) -> list[str]:
+    """The words that are not `record`'s own arguments, spelt as they were typed."""
+    own = [argument.key for argument in (*VERBS["record"].arguments, *COMMON)]
+    words = [line for line in lines if line.partition("=")[0].lstrip("+~").strip() not in own]
+    for key, value in request.arguments.items():  # `run` has no such argument to refer to.
+        words = [word.replace(f"${{{key}}}", shown(value)) for word in words]
+    if not request.files.user:
+        return words
+    folder = os.path.relpath(request.files.user.parent)
+    if folder.startswith("-"):  # It would be taken for a flag.
+        folder = os.path.join(os.curdir, folder)
+    return ["--config-dir", folder, *words]
 
 
 def _summary_lines(summary: Summary) -> list[str]:
@@ -136,8 +185,8 @@ def _summary_lines(summary: Summary) -> list[str]:
     if details := [*summary.profile_lines()[:_MODELS_SHOWN], *summary.notes]:
         lines += ["", *details]
     for finding in summary.findings:
-        lines += ["", f"{finding.code}: {finding.message}"]
-        lines += [f"    {line}" for line in finding.remedy.splitlines()]
+        # A further line may be inside a quoted argument, which an indent would change.
+        lines += ["", f"{finding.code}: {finding.message}", f"    {finding.remedy}"]
     if summary.all_remedies:
         lines += ["", "All of these settings together:", f"    {summary.all_remedies}"]
     if rows and not summary.findings:
@@ -149,5 +198,5 @@ def _next_steps(summary: Summary, folder: str) -> list[str]:
     if not any(model.calls for model in summary.usage.models):
         return [f"Wrote {folder}."]
     holding = ", which holds real inputs" if summary.recording.manifest.keep_inputs else ""
-    tune = ["ortcfg", "tune", f"recording={folder}", "output=conf/profile/app.yaml"]
-    return [f"Wrote {folder}{holding}. To search for the best settings:", f"    {shlex.join(tune)}"]
+    tune = ["ortcfg", "tune", path_override("recording", folder), "output=conf/profile/app.yaml"]
+    return [f"Wrote {folder}{holding}. To search for the best settings:", f"    {shell_line(tune)}"]

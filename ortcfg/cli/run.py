@@ -1,9 +1,6 @@
 """`run`: check a profile, and then become a command whose Python processes take it."""
 
-import os
-import signal
 import sys
-from collections.abc import Mapping, Sequence
 
 from ortcfg.cli.outcome import Outcome
 from ortcfg.cli.request import Request
@@ -12,6 +9,7 @@ from ortcfg.machine.runtime_packages import REPORTED_VARIABLE, claim_install_fau
 from ortcfg.plan.guards.machine import missing_folders
 from ortcfg.profiles.imposed import Choice
 from ortcfg.profiles.resolver import Resolved
+from ortcfg.programs import execution
 from ortcfg.programs.launcher import environment_with
 from ortcfg.settings.values import raise_errors
 from ortcfg.support.log import print_line
@@ -32,15 +30,16 @@ def run(request: Request) -> Outcome:
         strict=request.arguments.get("strict", False),
         verbose=request.arguments.get("verbose", False),
     )
-    environment = environment_with(choice, os.environ)
+    environment = environment_with(choice, execution.given_environment())
     if fault := claim_install_fault():
         print_line(str(fault))
         environment[REPORTED_VARIABLE] = fault.description
     try:
-        status = _become(request.program, environment)
+        if sys.platform == "win32":
+            return Outcome({}, [], status=execution.call(request.program, environment))
+        execution.become(request.program, environment)
     except OSError as error:
         return not_started(request.program[0], error)
-    return Outcome({}, [], status=status)
 
 
 def not_started(program: str, error: OSError) -> Outcome:
@@ -50,20 +49,3 @@ def not_started(program: str, error: OSError) -> Outcome:
         message += " For a script, write: -- python SCRIPT"
     status = _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
     return Outcome({}, [], [message], status)
-
-
-def _become(command: Sequence[str], environment: Mapping[str, str]) -> int:
-    """It returns only on Windows, where a process cannot become another and so waits for it."""
-    if sys.platform == "win32":
-        import subprocess
-
-        signal.signal(signal.SIGINT, lambda *_: None)  # The console tells the command itself.
-        return subprocess.call(command, env=environment)
-    # Python ignores these two, and a command would inherit that.
-    ignored = signal.SIGPIPE, signal.SIGXFSZ
-    before = [signal.signal(number, signal.SIG_DFL) for number in ignored]
-    try:
-        os.execvpe(command[0], list(command), environment)
-    finally:
-        for number, handler in zip(ignored, before, strict=True):
-            signal.signal(number, handler)

@@ -3,8 +3,9 @@
 import io
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from typing import TextIO
 
 from ortcfg.errors import FileError
 
@@ -27,7 +28,10 @@ def usable_streams() -> Iterator[None]:
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         if sys.stderr is None:  # Otherwise `print` would send messages to standard output.
             stack.enter_context(redirect_stderr(io.StringIO()))
-        yield
+        try:
+            yield
+        finally:
+            say([])  # A warning that could not be written would change the status at exit.
 
 
 @contextmanager
@@ -39,9 +43,34 @@ def printing() -> Iterator[None]:
     except FileError:
         raise
     except OSError as error:
-        # Python flushes once more at exit, and would complain about the same text again.
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        _discard(sys.stdout)
         if isinstance(error, BrokenPipeError):
             raise
         raise FileError(f"Cannot write to standard output: {error.strerror}.") from error
+
+
+def say(messages: Iterable[str]) -> None:
+    """Print on standard error, if that can be written. A failure there changes no exit status."""
+    try:
+        for message in messages:
+            print(message, file=sys.stderr)
+        sys.stderr.flush()
+    except OSError:
+        _discard(sys.stderr)
+
+
+def _discard(stream: TextIO) -> None:
+    """Python flushes once more at exit, and would fail on the same text again."""
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def inherited_descriptors() -> list[int]:
+    """Those that this process was started with, and that a command inherits in turn."""
+    inherited = []
+    with suppress(OSError):  # Not every system lists them.
+        for descriptor in map(int, os.listdir("/dev/fd")):
+            with suppress(OSError):  # It was that of the listing itself.
+                if os.get_inheritable(descriptor):
+                    inherited.append(descriptor)
+    return inherited

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ortcfg.cli.outcome import Cell, Outcome, Table
+from ortcfg.cli.streams import say
 
 _STYLES = {"better": "bold green", "worse": "bold red", "quiet": "dim", "strong": "bold"}
 _PIPE_WIDTH = 10_000  # In a pipe no line is wrapped, so that grep sees each row whole.
@@ -35,8 +36,7 @@ def show(outcome: Outcome, as_json: bool) -> None:
             else:
                 console.print(_text(part), soft_wrap=True)
     sys.stdout.flush()
-    for message in outcome.messages:
-        print(message, file=sys.stderr)
+    say(outcome.messages)
 
 
 def _print_table(console: Console, table: Table) -> None:

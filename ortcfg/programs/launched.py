@@ -7,7 +7,7 @@ import os
 from importlib import import_module
 
 from ortcfg.profiles.imposed import handed_down
-from ortcfg.support.log import print_line
+from ortcfg.support.guest import print_line, raise_if_the_programs
 
 
 def start() -> None:
@@ -25,6 +25,7 @@ def _apply_profile() -> None:
     try:
         choice = handed_down()
     except Exception as error:  # Another release of ortcfg may have written the variable.
+        raise_if_the_programs(error)
         print_line(f"This process runs without the profile, which it cannot read: {error}")
         return
     if choice:
@@ -43,4 +44,5 @@ def _record_with(wrappers: str) -> None:
 
             import_module(f"ortcfg.programs.recording.{wrappers}").wrap(recorder_for(to))
     except Exception as error:  # Whatever is wrong, the program must go on.
+        raise_if_the_programs(error)
         print_line(f"Process {os.getpid()} goes on without being recorded: {error!r}.")

@@ -1,44 +1,56 @@
 """Checking a profile against the models and the options of a recorded program."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ortcfg.core.library import runtime
 from ortcfg.errors import FileError, Problem, ProfileError, Source
 from ortcfg.model.source import Model
 from ortcfg.plan.plan import PlanRequest, Program
 from ortcfg.plan.planner import make_plan
-from ortcfg.plan.program import PROGRAM
 from ortcfg.profiles.profile import Profile
 from ortcfg.profiles.resolver import Resolved
 from ortcfg.profiles.rules import rules_of, settings_for
-from ortcfg.programs.recording.contents import model_name, unchanged_model
+from ortcfg.programs.recording.contents import (
+    model_name,
+    require_trusted_libraries,
+    unchanged_model,
+)
 from ortcfg.programs.recording.findings import rule_remedy
 from ortcfg.programs.recording.layout import Setup
+from ortcfg.programs.recording.libraries import libraries_in
+from ortcfg.programs.recording.place import hold_for_replay
 from ortcfg.programs.recording.reader import Recording
+from ortcfg.programs.recording.stored import stored_settings as stored_settings
 from ortcfg.session.checking import runtime_problems, stale_tuning
-from ortcfg.settings.entries import Entry, check_entries
 from ortcfg.settings.values import Settings
 
 RecordedModels = list[tuple[Setup, Model]]
 
 
-def recorded_models(recording: Recording) -> RecordedModels:
-    """Each setup of this recording with its model, which must not have changed."""
+def recorded_models(recording: Recording, profiles: Iterable[Settings] = ()) -> RecordedModels:
+    """Each setup of a recording with its model. Its files and libraries must not have changed.
+
+    Args:
+        recording: The recording, which `record` will not replace while this object lives.
+        profiles: Those of the command. Naming a library there vouches for it.
+    """
+    hold_for_replay(recording)
     setups = recording.setups
     if not setups:
         raise FileError(
             f"The recording '{recording.folder}' has no session. Record the program while it "
             "does some of its work."
         )
-    by_key = {setup.model_key: setup for setup in setups}
-    models = {key: unchanged_model(recording, setup) for key, setup in by_key.items()}
-    return [(setup, models[setup.model_key]) for setup in setups]
-
-
-def stored_settings(plain: dict[str, object]) -> Settings:
-    """Settings that a recording holds as data, without any that this release does not know."""
-    good, _ = check_entries(Entry(key, value, PROGRAM) for key, value in plain.items())
-    return Settings(good)
+    named = [library for settings in profiles for library in libraries_in(settings)]
+    models: dict[tuple[str, ...], Model] = {}
+    found = []
+    for setup in setups:
+        require_trusted_libraries(recording, setup, named)
+        files = setup.model_key, *(setup.files or ())
+        if files not in models:  # Many setups share the same files, and hashing them takes long.
+            models[files] = unchanged_model(recording, setup)
+        found.append((setup, models[files]))
+    return found
 
 
 def recording_problems(

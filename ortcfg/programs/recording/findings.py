@@ -3,7 +3,6 @@
 A finding needs both a cause in the settings and a cost that is worth a user's attention.
 """
 
-import shlex
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from ortcfg.errors import PROVIDER_MISSING, did_you_mean
 from ortcfg.plan.program import PROGRAM
 from ortcfg.programs.recording.config_entries import fault_of_entry
 from ortcfg.programs.recording.layout import Setup
+from ortcfg.programs.recording.pasting import shell_line
 from ortcfg.programs.recording.reader import Recording
 from ortcfg.programs.recording.usage import ModelUse, SessionUse, Usage, most_at_once
 from ortcfg.settings.areas.graph import LEVEL
@@ -60,7 +60,7 @@ def run_command(recording: Recording, overrides: Sequence[str]) -> str:
     manifest = recording.manifest
     keys = {override.partition("=")[0] for override in overrides}
     kept = [word for word in manifest.profile_words if word.partition("=")[0] not in keys]
-    return shlex.join(["ortcfg", "run", *kept, *overrides, "--", *manifest.command])
+    return shell_line(["ortcfg", "run", *kept, *overrides, "--", *manifest.command])
 
 
 def _cured_by(
@@ -83,12 +83,12 @@ def _names(models: Sequence[ModelUse]) -> str:
 def _no_sessions(recording: Recording) -> Finding:
     if status := recording.manifest.status:
         message = f"The command ended with status {status}, and no session had opened by then."
-        command = shlex.join(recording.manifest.command)
+        command = shell_line(recording.manifest.command)
         return Finding("no_sessions", message, f"See that it works by itself: {command}")
     return Finding(
         "no_sessions",
         "No ONNX Runtime session was seen. Only Python processes are reached, and only if they "
-        "can import ortcfg, keep PYTHONPATH, and run without -E, -I and -S.",
+        "can import ortcfg, keep their environment, and run without -E, -I and -S.",
         "Make the program do some of its work, and install ortcfg for the Python that runs it.",
     )
 
@@ -133,7 +133,7 @@ def _provider_remedy(recording: Recording, name: str) -> str:
     if short_name(name) in ("cuda", "tensorrt"):
         return (
             "With an NVIDIA GPU: pip uninstall -y onnxruntime && pip install --force-reinstall "
-            f"'onnxruntime-gpu[cuda,cudnn]'\nWithout one: {_on_the_cpu(recording)}"
+            f"'onnxruntime-gpu[cuda,cudnn]'\n    Without one: {_on_the_cpu(recording)}"
         )
     return f"Install a build of the runtime that has it, or do without it: {_on_the_cpu(recording)}"
 

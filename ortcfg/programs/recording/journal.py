@@ -15,6 +15,8 @@ from ortcfg.errors import StateError
 from ortcfg.programs.recording import layout, space
 from ortcfg.programs.recording.environment import Destination
 from ortcfg.programs.recording.space import Allowance, append
+from ortcfg.support.files import replacing
+from ortcfg.support.guest import ignoring
 
 _EVENT_NAMES = {kind: name for name, kind in layout.EVENT_TYPES.items()}
 _pack_call = struct.Struct(layout.CALL_STRUCT).pack
@@ -36,22 +38,33 @@ class Journal:
         self._path = os.path.join(to.folder, layout.PROCESSES, name)
         self._event_space = Allowance(to, space.EVENT_LOGS)
         self._call_space = Allowance(to, space.CALL_LOGS)
-        self._counts: Counter[type] = Counter()
+        self._counts: Counter[str] = Counter()
+        self._counts_are_right = True
         self._calls, self._waiting, self._next_write = 0, bytearray(), 0.0
         # Once the calls have filled their share, each setup gets only a count and a sum of seconds.
         self._unlisted: dict[int, list[float]] = {}
 
     def add_event(self, event: Any) -> int:
         """Write one of `layout.EVENT_TYPES`, and return its number among those of its type."""
-        line = (json.dumps({_EVENT_NAMES[type(event)]: layout.as_data(event)}) + "\n").encode()
+        name = _EVENT_NAMES[type(event)]
+        line = (json.dumps({name: layout.as_data(event)}) + "\n").encode()
         size = len(line)
         if isinstance(event, layout.Setup | layout.ProcessStart):
             size += _ROOM_FOR_LATER
         if not isinstance(event, layout.Stop) and not self._event_space.take(size):
             raise StateError("it has reached max_size")
+        if not self._counts_are_right:
+            self._count_again()
+        # The program's signal handler may raise between the writing and the counting.
+        self._counts_are_right = False
         append(self._path + layout.EVENTS, line)
-        self._counts[type(event)] += 1
-        return self._counts[type(event)] - 1
+        self._counts[name] += 1
+        self._counts_are_right = True
+        return self._counts[name] - 1
+
+    def _count_again(self) -> None:
+        with ignoring(FileNotFoundError), open(self._path + layout.EVENTS, "rb") as file:
+            self._counts = Counter(line.split(b'"')[1].decode() for line in file)
 
     def add_call(self, setup: int, seconds: float, fields: tuple[float, ...]) -> None:
         """Note a call of this `setup` that took these `seconds`, with the fields of a CALL."""
@@ -71,8 +84,7 @@ class Journal:
             waiting, self._waiting = bytes(self._waiting), bytearray()
             append(self._path + layout.CALLS, waiting)
         if self._unlisted:
-            draft = self._path + ".partial"
-            append(draft, json.dumps(self._unlisted).encode())
-            os.replace(draft, self._path + layout.UNLISTED)
+            with replacing(self._path + layout.UNLISTED, 0o600) as file:
+                file.write(json.dumps(self._unlisted).encode())
         pause = _SECONDS_BETWEEN_TOTALS if self._unlisted else _SECONDS_BETWEEN_WRITES
         self._next_write = perf_counter() + pause

@@ -17,6 +17,7 @@ PROCESSES = "processes"
 INPUTS = "inputs"
 MODELS = "models"
 LEDGERS = "space"
+SUBFOLDERS = (PROCESSES, INPUTS, MODELS, LEDGERS)
 
 # The files of one process, under PROCESSES, have one name and these endings.
 EVENTS, CALLS, UNLISTED = ".jsonl", ".calls", ".unlisted.json"
@@ -74,6 +75,8 @@ class Manifest(NamedTuple):
     status: int | None = None
     journals: dict[str, list[int]] | None = None  # each file's size and CRC-32, by its name
     model_files: list[ModelFile] | None = None
+    # The SHA-256 of each of the setups' `files` that stayed as it was opened, by its path.
+    hashes: dict[str, str] | None = None
 
 
 class ProcessStart(NamedTuple):
@@ -110,6 +113,8 @@ class Setup(NamedTuple):
     providers: list[str]  # those that it got
     described: dict[str, Any] | None  # what `ortcfg.describe` said, if ortcfg opened it
     names_profile: bool  # whether the code names a profile, which `ortcfg run` leaves alone
+    # The model's file, its weights and its libraries, each with its stamp at the time of the load.
+    files: dict[str, str] | None = None
 
     @property
     def model_key(self) -> str:

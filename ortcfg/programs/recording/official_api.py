@@ -5,9 +5,7 @@ program's own model and options, whenever a patch comes or goes.
 """
 
 import os
-import weakref
 from collections.abc import Callable
-from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -28,13 +26,16 @@ from ortcfg.profiles.imposed import handed_down
 from ortcfg.profiles.loading import DEFAULT
 from ortcfg.programs import hook
 from ortcfg.programs.recording.layout import ADD_LIBRARY, REPEATABLE_METHODS, Options
+from ortcfg.programs.recording.libraries import as_loaded
 from ortcfg.programs.recording.recorder import Call, Opened, Recorder, now
 from ortcfg.programs.recording.setups import setup_of
-from ortcfg.programs.recording.values import Pointer
+from ortcfg.programs.recording.values import Pointer, pointer_to
 from ortcfg.programs.recording.wrapping import record_calls
+from ortcfg.support.guest import ignoring, raise_if_the_programs
+from ortcfg.support.identity import IdentityTable
 
 # The inputs of each I/O binding, which the official class does not give back.
-_bound: "weakref.WeakKeyDictionary[Any, dict[str, Any]]" = weakref.WeakKeyDictionary()
+_bound: IdentityTable[dict[str, Any]] = IdentityTable()
 
 
 def wrap(recorder: Recorder) -> None:
@@ -52,7 +53,7 @@ def wrap(recorder: Recorder) -> None:
     _after(binding_class, "bind_cpu_input", _bind_cpu_input)
     _after(binding_class, "bind_ortvalue_input", _bind_ortvalue_input)
     _after(binding_class, "bind_input", _bind_input)
-    _after(binding_class, "clear_binding_inputs", lambda binding: _bound.pop(binding, None))
+    _after(binding_class, "clear_binding_inputs", lambda binding: _bound.put(binding, {}))
 
 
 def _record_opens(
@@ -86,20 +87,22 @@ def _provider_arguments(providers: Any = None, provider_options: Any = None) -> 
 
 
 def _opened(session: Any, arguments: OpenArguments) -> Opened:
-    source = private.given_model(session)
+    # The program's subclass may have getters of its own, and its constructor has not ended yet.
+    native, source = private.native_of(session), private.given_model(session)
     try:
         options = ProgramOptions.of(private.given_options(session))
-    except StateError:  # They hold providers, and are older than the recorder.
+    except StateError as error:  # They hold providers, and are older than the recorder.
+        raise_if_the_programs(error)
         options = ProgramOptions({}, [], untraced=private.given_options(session))
     model = Model(source if isinstance(source, bytes) else Path(source).absolute())
     program = read_program(options, arguments, model)
-    setup = setup_of(session, source, session.get_providers(), _names_profile(session))._replace(
+    setup = setup_of(session, source, native.get_providers(), _names_profile(session))._replace(
         options=_stored_options(options, arguments),
         own_settings=program.settings.plain(),
         why_not_cached=program.why_not_cached,
     )
-    inputs = [*session.get_inputs(), *session.get_overridable_initializers()]
-    return Opened(private.native_of(session), setup, source, inputs, onnxruntime().__version__)
+    inputs = [*native.inputs_meta, *native.overridable_initializers]
+    return Opened(native, setup, source, inputs, onnxruntime().__version__)
 
 
 def _names_profile(session: Any) -> bool:
@@ -117,8 +120,7 @@ def _stored_options(options: ProgramOptions, arguments: OpenArguments) -> Option
         if call.method == ADD_ENTRY:
             entries[os.fsdecode(values[0])] = os.fsdecode(values[1])
         elif call.method == ADD_LIBRARY:
-            library = os.fsdecode(values[0])
-            calls.append([call.method, os.path.abspath(library) if os.sep in library else library])
+            calls.append([call.method, as_loaded(os.fsdecode(values[0]))])
         elif call.method in REPEATABLE_METHODS:
             calls.append([call.method, os.fsdecode(values[0]), int(values[1])])
         else:
@@ -145,7 +147,7 @@ def _run_with_ort_values(
 
 
 def _run_with_iobinding(session: Any, iobinding: Any, run_options: Any = None) -> Call:
-    call = _run(session, None, _bound.get(iobinding, {}), run_options)
+    call = _run(session, None, _bound.get(iobinding) or {}, run_options)
     return call._replace(method="run_with_iobinding")
 
 
@@ -175,17 +177,26 @@ def _record_asynchronous_calls(recorder: Recorder, cls: Any) -> None:
         user_data: Any,
         run_options: Any = None,
     ) -> Any:
-        # The callback runs on one of the session's threads, which must not be the one to free it.
-        owner, started = weakref.ref(private.native_of(session)), now()
-
-        def describe() -> Call:
-            return Call(owner(), "run_async", input_feed, output_names, run_options)
+        # The callback must hold neither the session nor the inputs. It runs on one of the
+        # session's threads, and the program may change or free the inputs before that.
+        begun = recorder.beginning(
+            lambda: _run(session, output_names, input_feed, run_options)._replace(
+                method="run_async"
+            )
+        )
+        started = now()
 
         def recorded(outputs: Any, data: Any, error: str) -> Any:
-            recorder.called(started, bool(error), describe)
+            recorder.ended(begun, started, bool(error))
             return callback(outputs, data, error)
 
-        return method(session, output_names, input_feed, recorded, user_data, run_options)
+        # The runtime refuses a callback that cannot be called, and ours would hide that.
+        given = recorded if callable(callback) else callback
+        try:
+            return method(session, output_names, input_feed, given, user_data, run_options)
+        except Exception:
+            recorder.ended(begun, started, failed=True)
+            raise
 
     cls.run_async = run_async
 
@@ -196,18 +207,24 @@ def _after(cls: type, name: str, note: Callable[..., object]) -> None:
     @wraps(method)
     def noted(binding: Any, /, *arguments: Any, **keywords: Any) -> None:
         method(binding, *arguments, **keywords)
-        with suppress(TypeError):  # A newer runtime takes arguments that `note` does not know.
+        # A newer runtime takes arguments that `note` does not know.
+        with ignoring(TypeError, RuntimeError):
             note(binding, *arguments, **keywords)
 
     setattr(cls, name, noted)
 
 
+def _bind(binding: Any, name: str, value: Any) -> None:
+    _bound.put(binding, (_bound.get(binding) or {}) | {name: value})
+
+
 def _bind_cpu_input(binding: Any, name: str, arr_on_cpu: Any) -> None:
-    _bound.setdefault(binding, {})[name] = arr_on_cpu
+    _bind(binding, name, arr_on_cpu)  # The official binding holds it at least as long.
 
 
 def _bind_ortvalue_input(binding: Any, name: str, ortvalue: Any) -> None:
-    _bound.setdefault(binding, {})[name] = ortvalue
+    # The official binding holds only the memory, so the object must be free to go.
+    _bind(binding, name, pointer_to(ortvalue) or object())
 
 
 def _bind_input(
@@ -219,5 +236,4 @@ def _bind_input(
     shape: Any,
     buffer_ptr: int,
 ) -> None:
-    pointer = Pointer(device_type, tuple(map(int, shape)), buffer_ptr)
-    _bound.setdefault(binding, {})[name] = pointer
+    _bind(binding, name, Pointer(device_type, tuple(map(int, shape)), buffer_ptr))

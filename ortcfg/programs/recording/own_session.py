@@ -20,7 +20,9 @@ def wrap(recorder: Recorder) -> None:
     def recorded_construct(session: Any, /, *arguments: Any, **keywords: Any) -> None:
         started = now()
         construct(session, *arguments, **keywords)
-        recorder.opened(started, "opened", lambda: _opened(session, *arguments, **keywords))
+        recorder.opened(
+            started, "opened", lambda: _opened(session_class, session, *arguments, **keywords)
+        )
 
     @wraps(close)
     def recorded_close(session: Any) -> None:
@@ -33,10 +35,11 @@ def wrap(recorder: Recorder) -> None:
         record_awaited_calls(recorder, session_class, "arun", partial(_call, "arun"))
 
 
-def _opened(session: Any, model: Any, profile: Any = None, **others: Any) -> Opened:
+def _opened(cls: Any, session: Any, /, model: Any, profile: Any = None, **others: Any) -> Opened:
+    """The getters are taken from `cls`, because the program's subclass may have its own."""
     source = bytes(model) if isinstance(model, bytes | bytearray | memoryview) else model
-    setup = setup_of(session, source, session.get_providers(), not is_unnamed(profile))
-    inputs = [*session.get_inputs(), *session.get_overridable_initializers()]
+    setup = setup_of(session, source, cls.get_providers(session), not is_unnamed(profile))
+    inputs = [*cls.get_inputs(session), *cls.get_overridable_initializers(session)]
     return Opened(session, setup, source, inputs, runtime().version)
 
 

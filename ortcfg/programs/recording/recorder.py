@@ -1,7 +1,7 @@
 """What the wrappers tell of sessions and calls, on its way to this process's journal.
 
 Nothing here may break the program. Whatever fails stops the recording of this process, with one
-line on standard error.
+line on standard error. What the program's own signal handler raises goes on to the program.
 """
 
 import atexit
@@ -12,11 +12,10 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from time import perf_counter, process_time, thread_time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ortcfg.machine.cpus import allowed_cpus, physical_cores, share_of_cores
 from ortcfg.programs.recording import layout
@@ -24,10 +23,13 @@ from ortcfg.programs.recording.environment import Destination
 from ortcfg.programs.recording.journal import Journal
 from ortcfg.programs.recording.layout import Setup, Signature
 from ortcfg.programs.recording.samples import SAMPLED_CALLS, Samples
-from ortcfg.programs.recording.values import describe_input, shape_of, size_class
+from ortcfg.programs.recording.stamps import stamps_after_load
+from ortcfg.programs.recording.values import describe_input, official_class, shape_of, size_class
 from ortcfg.support.forking import holding_off_forks
+from ortcfg.support.guest import ignoring, print_line, raise_if_the_programs
 from ortcfg.support.locks import Lock
-from ortcfg.support.log import print_line
+
+T = TypeVar("T")
 
 # After this many signatures, a call is filed under an earlier one of about its size.
 _MOST_SIGNATURES = 2048
@@ -105,6 +107,16 @@ class _Process:
         )
 
 
+class Begun(NamedTuple):
+    """A call whose arguments have been read. It holds nothing of the program's."""
+
+    process: _Process
+    session: _Session
+    known: _KnownSignature
+    is_counted: bool  # whether it is among `known.calls`
+    sample: str | None  # the file that its inputs were written to
+
+
 class Recorder:
     def __init__(self, to: Destination) -> None:
         self._to, self._lock = to, Lock()
@@ -135,25 +147,35 @@ class Recorder:
         """
         self._guarded(self._note_call, started, now(), failed, describe)
 
+    def beginning(self, describe: Callable[[], Call]) -> Begun | None:
+        """Read the arguments of a call during which the program goes on. `ended` must follow."""
+        return self._guarded(self._read_call, now(), False, describe)
+
+    def ended(self, begun: Begun | None, started: Moment, failed: bool) -> None:
+        """Note the end of a call, with what `beginning` gave and as `called` does."""
+        if begun:
+            self._guarded(self._note_end, begun, started, now(), failed)
+
     def closed(self, owner_id: int) -> None:
         """Note the end of the session whose owner has this id."""
         if session := self._sessions.pop(owner_id, None):
             self._freed.append((session, perf_counter()))
 
-    def _guarded(self, action: Callable[..., None], *arguments: Any) -> None:
+    def _guarded(self, action: Callable[..., T], *arguments: Any) -> T | None:
         if self._has_stopped:
-            return
+            return None
         try:
             with self._lock:
-                action(*arguments)
+                return action(*arguments)
         except Exception as error:
+            raise_if_the_programs(error)
             self._stop(getattr(error, "strerror", None) or str(error) or repr(error))
+            return None
 
     def _stop(self, reason: str) -> None:
         self._has_stopped = True
-        with suppress(Exception):  # Standard error may be on the same full disk.
-            print_line(f"Process {os.getpid()} goes on without being recorded: {reason}.")
-        with suppress(Exception), self._lock:
+        print_line(f"Process {os.getpid()} goes on without being recorded: {reason}.")
+        with ignoring(Exception), self._lock:
             self._freed.clear()  # There may be room for no other event than the last.
             journal = self._this_process(runtime="").journal
             journal.add_event(layout.Stop(reason[:_LONGEST_REASON]))
@@ -174,7 +196,8 @@ class Recorder:
     ) -> None:
         with holding_off_forks():  # Reading odd options may import a module.
             opened = describe()
-        owner_id, setup = id(opened.owner), opened.setup
+            files = stamps_after_load(opened.setup, opened.source, perf_counter() - started.at)
+        owner_id, setup = id(opened.owner), opened.setup._replace(files=files)
         session = _Session(
             setup,
             setup.model_key,
@@ -209,16 +232,24 @@ class Recorder:
     def _note_call(
         self, started: Moment, ended: Moment, failed: bool, describe: Callable[[], Call]
     ) -> None:
+        if begun := self._read_call(started, failed, describe):
+            self._note_end(begun, started, ended, failed)
+
+    def _read_call(
+        self, started: Moment, has_failed: bool, describe: Callable[[], Call]
+    ) -> Begun | None:
         try:
-            call = describe()
+            owner, method, feed, outputs, run_options = describe()
+            call = Call(owner, method, _given_inputs(feed), _given_names(outputs), run_options)
             shapes = tuple([(name, shape_of(value)) for name, value in call.feed.items()])
-            key = call.method, shapes, tuple(call.outputs or ()), call.run_options is None
+            key = call.method, shapes, call.outputs, call.run_options is None
             hash(key)
-        except Exception:
-            return  # The arguments are so wrong that the runtime has refused them too.
+        except Exception as error:
+            raise_if_the_programs(error)
+            return None  # The arguments are so wrong that the runtime refuses them too.
         session = self._sessions.get(id(call.owner))
         if session is None:
-            return
+            return None
         process = self._this_process(session.runtime)
         if session.process is not process:
             self._declare(process, session, started, started, "inherited")
@@ -226,7 +257,23 @@ class Recorder:
         is_exact = True
         if known is None:
             known, is_exact = self._new_signature(process, session, call, key)
+        is_counted, sample = is_exact and not has_failed, None
+        if is_counted:
+            known.calls += 1
+            if known.calls in SAMPLED_CALLS:
+                sample = process.samples.offer(
+                    session.setup, known.signature, known.calls, call.feed
+                )
+        return Begun(process, session, known, is_counted, sample)
 
+    def _note_end(self, begun: Begun, started: Moment, ended: Moment, failed: bool) -> None:
+        process, session, known, is_counted, sample = begun
+        if process.pid != os.getpid():
+            return  # The call began before a fork, and is the parent's.
+        if failed and is_counted:  # A replay of these inputs would fail too.
+            known.calls -= 1
+            if sample:
+                os.remove(sample)
         if len(process.threads) >= _THREAD_NUMBERS:
             process.threads.clear()
         seconds = ended.at - started.at
@@ -242,10 +289,6 @@ class Recorder:
         )
         process.last_end = ended
         process.journal.add_call(session.setup_number, seconds, fields)
-        if is_exact and not failed:
-            known.calls += 1
-            if known.calls in SAMPLED_CALLS:
-                process.samples.offer(session.model, known.signature, known.calls, call.feed)
 
     def _new_signature(
         self, process: _Process, session: _Session, call: Call, key: tuple[Any, ...]
@@ -262,7 +305,7 @@ class Recorder:
             key=hashlib.sha256(json.dumps([session.model, inputs]).encode()).hexdigest()[:16],
             method=call.method,
             inputs=inputs,
-            outputs=list(map(str, call.outputs or ())),
+            outputs=list(call.outputs or ()),
             run_options=_run_entries(call.run_options),
         )
         known = _KnownSignature(process.journal.add_event(signature), signature)
@@ -282,6 +325,18 @@ def recorder_for(to: Destination) -> Recorder:
     return Recorder(to)
 
 
+def _given_inputs(feed: Mapping[str, Any]) -> dict[str, Any]:
+    """None for an optional input is the same as leaving it out."""
+    # The runtime, too, reads a dict's own items, whatever its subclass says.
+    items = dict.items(feed) if isinstance(feed, dict) else feed.items()
+    return {name: value for name, value in items if value is not None}
+
+
+def _given_names(names: Sequence[str] | None) -> tuple[str, ...]:
+    """The official API takes a name as bytes too."""
+    return () if names is None else tuple(map(os.fsdecode, names))
+
+
 def _cpu_of_others(earlier: Moment | None, later: Moment) -> float:
     """The CPU time that other threads than the caller used in a pause, such as idle workers."""
     if earlier is None or later.at <= earlier.at:
@@ -294,8 +349,9 @@ def _run_entries(run_options: Any) -> dict[str, str] | None:
     """Run options cannot be listed, so this asks for the one entry that bears on speed."""
     if run_options is None:
         return None
-    with suppress(RuntimeError, AttributeError):  # It is not set, or they are `ortcfg.RunOptions`.
-        return {_SHRINKAGE_ENTRY: str(run_options.get_run_config_entry(_SHRINKAGE_ENTRY))}
+    if cls := official_class(run_options):  # `ortcfg.RunOptions` have none.
+        with ignoring(RuntimeError):  # It is not set.
+            return {_SHRINKAGE_ENTRY: str(cls.get_run_config_entry(run_options, _SHRINKAGE_ENTRY))}
     return {}
 
 

@@ -7,8 +7,7 @@ signature, a dot, and the position in a sequence, which is 0 for a tensor.
 import os
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -16,8 +15,10 @@ from numpy.lib.format import write_array
 
 from ortcfg.programs.recording import layout, space
 from ortcfg.programs.recording.environment import Destination
-from ortcfg.programs.recording.layout import Signature
+from ortcfg.programs.recording.layout import Setup, Signature
 from ortcfg.programs.recording.values import as_arrays, size_class
+from ortcfg.support.files import replacing
+from ortcfg.support.guest import ignoring
 
 # A signature's first call often has an empty state or is a warm-up, so later ones are kept too.
 SAMPLED_CALLS = frozenset({1, 8, 64, 512})
@@ -41,36 +42,48 @@ class Samples:
         """Store a model that has this hash and content, if there is room."""
         path = os.path.join(self._to.folder, layout.MODELS, f"{sha256}.onnx")
         if not os.path.exists(path) and self._space.take(len(content)):
-            _write_whole(path, lambda file: file.write(content))
+            with replacing(path, 0o600) as file:
+                file.write(content)
 
-    def offer(self, model: str, signature: Signature, call: int, feed: Mapping[str, Any]) -> None:
-        """Store the inputs of a call, if they add enough to what this model has.
+    def offer(
+        self, setup: Setup, signature: Signature, call: int, feed: Mapping[str, Any]
+    ) -> str | None:
+        """Store the inputs of a call if they add enough to its model's, and return the new file.
 
         Args:
-            model: The model's key.
+            setup: That of the session.
             signature: The call's signature.
             call: How many calls with that signature have succeeded, this one included.
             feed: The inputs.
         """
-        sizes, size = self._sizes.setdefault(model, Counter()), size_class(signature.inputs)
+        sizes = self._sizes.setdefault(setup.model_key, Counter())
+        size = size_class(signature.inputs)
         if not self._to.keep_inputs or (size in sizes and sizes.total() >= _FREE_SAMPLES):
-            return
+            return None
         path = os.path.join(self._to.folder, layout.INPUTS, f"{signature.key}-{call}.npz")
-        if not os.path.exists(path):
-            share = _FOR_MORE if size in sizes else _FOR_NEW_SIZE if sizes else _FOR_FIRST
-            members = _members(signature, feed)
-            if not members or not self._space.take(sum(map(_stored_size, members.values())), share):
-                return
-            _write_whole(path, lambda file: _write_arrays(file, members))
+        if os.path.exists(path):
+            sizes[size] += 1
+            return None
+        share = _FOR_MORE if size in sizes else _FOR_NEW_SIZE if sizes else _FOR_FIRST
+        members = None
+        with ignoring(ValueError, TypeError, OverflowError):  # NumPy cannot read these values.
+            members = _members(signature, feed, is_official=setup.options is not None)
+        if members is None or not self._space.take(sum(map(_stored_size, members.values())), share):
+            return None
+        with replacing(path, 0o600) as file:
+            _write_arrays(file, members)
         sizes[size] += 1
+        return path
 
 
-def _members(signature: Signature, feed: Mapping[str, Any]) -> dict[str, np.ndarray]:
+def _members(
+    signature: Signature, feed: Mapping[str, Any], is_official: bool
+) -> dict[str, np.ndarray] | None:
     members = {}
     for position, described in enumerate(signature.inputs):
-        arrays = as_arrays(described, feed[described.name])
+        arrays = as_arrays(described, feed[described.name], is_official)
         if arrays is None:
-            return {}
+            return None
         for index, array in enumerate(arrays):
             members[f"{position}.{index}"] = array
     return members
@@ -80,7 +93,7 @@ def _stored_size(array: np.ndarray) -> int:
     if array.dtype != object:
         return array.nbytes + _ARCHIVE_OVERHEAD
     # Every string is stored as wide as the longest, in four bytes a character.
-    longest = max((len(str(item)) for item in array.flat), default=0)
+    longest = max((len(item) for item in array.flat), default=0)
     return array.size * max(longest, 1) * 4 + _ARCHIVE_OVERHEAD
 
 
@@ -91,14 +104,3 @@ def _write_arrays(file: BinaryIO, members: Mapping[str, np.ndarray]) -> None:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 plain = array.astype(str) if array.dtype == object else array
                 write_array(member, plain, allow_pickle=False)
-
-
-def _write_whole(path: str, write: Callable[[BinaryIO], object]) -> None:
-    draft = f"{path}.{os.getpid()}.partial"
-    try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            write(file)
-        os.replace(draft, path)
-    finally:
-        with suppress(FileNotFoundError):
-            os.remove(draft)

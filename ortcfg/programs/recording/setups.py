@@ -10,6 +10,7 @@ from typing import Any
 from ortcfg.plan.report import REPORT_ATTRIBUTE
 from ortcfg.profiles.rules import calling_modules
 from ortcfg.programs.recording.layout import Setup
+from ortcfg.support.guest import raise_if_the_programs
 
 _NOT_OPENERS = ("ortcfg", "onnxruntime")
 
@@ -52,7 +53,8 @@ def setup_of(session: Any, source: Any, providers: Sequence[str], names_profile:
 def _size_and_time(path: str) -> tuple[int, int]:
     try:
         status = os.stat(path)
-    except OSError:  # Another thread or process has removed it already.
+    except OSError as error:  # Another thread or process has removed it already.
+        raise_if_the_programs(error)
         return 0, 0
     return status.st_size, status.st_mtime_ns
 

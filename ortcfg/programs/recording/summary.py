@@ -9,7 +9,7 @@ from ortcfg.programs.recording.findings import Finding, findings_of, run_command
 from ortcfg.programs.recording.layout import Signature
 from ortcfg.programs.recording.reader import Recording
 from ortcfg.programs.recording.usage import ModelUse, Usage, usage_of
-from ortcfg.programs.recording.values import element_count
+from ortcfg.programs.recording.values import can_keep, element_count
 
 _COMMONEST_SHAPES = 5
 _INPUTS_SHOWN = 3
@@ -77,7 +77,12 @@ class Summary:
             if recording.manifest.keep_inputs and has_inputs and not kept.keys() & model.signatures:
                 notes.append(
                     f"No input of {model.name} was kept: they are too large for max_size=, on a "
-                    "device, or of a type that NumPy lacks."
+                    "device, or not plain arrays, numbers or text."
+                )
+            elif left_out := _calls_left_out(model):
+                notes.append(
+                    f"The inputs of {left_out:,} of the calls of {model.name} were left out: they "
+                    "are not plain arrays, numbers or text."
                 )
         return notes
 
@@ -157,6 +162,14 @@ class Summary:
             "own_settings": setup.own_settings,
             **_profile_data(model),
         }
+
+
+def _calls_left_out(model: ModelUse) -> int:
+    return sum(
+        calls
+        for key, calls in model.calls_by_signature.items()
+        if not all(map(can_keep, model.signatures[key].inputs))
+    )
 
 
 def _profile_data(model: ModelUse) -> dict[str, Any]:

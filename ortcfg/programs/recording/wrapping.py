@@ -39,12 +39,14 @@ def record_awaited_calls(
 
     @wraps(method)
     async def recorded(*arguments: Any, **keywords: Any) -> Any:
+        # Other tasks may change the inputs before the call has ended.
+        begun = recorder.beginning(lambda: read(*arguments, **keywords))
         started, failed = now(), True
         try:
             result = await method(*arguments, **keywords)
             failed = False
             return result
         finally:
-            recorder.called(started, failed, lambda: read(*arguments, **keywords))
+            recorder.ended(begun, started, failed)
 
     setattr(cls, name, recorded)
