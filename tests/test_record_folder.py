@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from ortcfg.programs.recording.checking import recorded_models
+from ortcfg.programs.recording.place import held_for_replay
 from ortcfg.programs.recording.reader import read_recording
 from tests.processes import environ, run
 from tests.recordings import program, record
@@ -77,10 +78,9 @@ def test_a_record_at_work_is_left_alone_and_a_killed_one_loses_nothing(cli, dens
 
 @posix_only
 def test_a_recording_that_is_being_replayed_is_left_alone(cli, dense):
-    recording = record(FROM_BYTES).recording
-    recorded_models(recording)
-    assert "in use by a replay" in cli(*AGAIN, *NOTHING).err
-    del recording
+    record(FROM_BYTES)
+    with held_for_replay(SEEN):
+        assert "in use by a replay" in cli(*AGAIN, *NOTHING).err
     assert cli(*AGAIN, *NOTHING).status == 0
 
 

@@ -206,7 +206,7 @@ def test_it_applies_below_a_wrapper_with_its_own_sitecustomize(path):
     wrapper = "--", "sh", "-c", f'PYTHONPATH={path} exec "$@"', "sh", *program(code)[1:]
     [found] = reports(command("run", "+profile=low_cpu", *wrapper))
     assert found["profile"] == "low_cpu"
-    assert command("record", "output=seen", *wrapper).returncode == 0
+    assert command("record", "output=seen", "+profile=stock", *wrapper).returncode == 0
     assert json.loads(Path("seen/summary.json").read_text())["models"][0]["sessions"] == 1
 
 

@@ -18,7 +18,6 @@ from ortcfg.programs.recording.contents import (
 from ortcfg.programs.recording.findings import rule_remedy
 from ortcfg.programs.recording.layout import Setup
 from ortcfg.programs.recording.libraries import libraries_in
-from ortcfg.programs.recording.place import hold_for_replay
 from ortcfg.programs.recording.reader import Recording
 from ortcfg.programs.recording.stored import stored_settings as stored_settings
 from ortcfg.session.checking import runtime_problems, stale_tuning
@@ -31,10 +30,9 @@ def recorded_models(recording: Recording, profiles: Iterable[Settings] = ()) -> 
     """Each setup of a recording with its model. Its files and libraries must not have changed.
 
     Args:
-        recording: The recording, which `record` will not replace while this object lives.
+        recording: The recording.
         profiles: Those of the command. Naming a library there vouches for it.
     """
-    hold_for_replay(recording)
     setups = recording.setups
     if not setups:
         raise FileError(

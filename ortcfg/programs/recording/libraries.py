@@ -14,7 +14,7 @@ _LIBRARY_OPTION = re.compile(r"(lib_paths?|library_path|backend_path|op_packages
 
 def libraries_of(setup: Setup) -> list[str]:
     """Each as an absolute path, or as a bare name that the system's loader searches for."""
-    found = []
+    found: list[str] = []
     if setup.names_profile:  # Any other profile of the recording is not replayed.
         found += libraries_in(stored_settings(setup.report("settings", {})))
     if setup.options:

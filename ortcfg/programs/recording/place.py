@@ -4,9 +4,8 @@ import json
 import os
 import re
 import sys
-import weakref
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -141,9 +140,14 @@ class Place:
         self.discard()
 
 
-def hold_for_replay(recording: Recording) -> None:
-    """Keep `record` from replacing this recording for as long as the object lives."""
-    weakref.finalize(recording, _Lock(recording.folder / layout.MANIFEST, is_shared=True).release)
+@contextmanager
+def held_for_replay(folder: Path) -> Iterator[None]:
+    """Keep `record` from replacing the recording in this folder during the block."""
+    lock = _Lock(folder / layout.MANIFEST, is_shared=True)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 class _Lock:
