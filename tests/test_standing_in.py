@@ -22,7 +22,7 @@ each_launcher = pytest.mark.parametrize(
     "launcher", [[*ORTCFG, "run", "--"], RECORD], ids=["run", "record"]
 )
 
-# It prints each signal as it comes, and is asked to end by a last one, which is passed on last.
+# It prints each signal as it comes, and ends at SIGRTMAX.
 LISTENER = """
 import os, signal, sys
 if "leads" in sys.argv and os.getpgrp() != os.getpid():
@@ -156,7 +156,8 @@ def test_every_signal_arrives_once(arguments):
         for _ in range(3):
             os.kill(job.pid, signal.SIGRTMIN + 1)
             os.killpg(job.pid, signal.SIGRTMIN + 1)
-        assert job.rest() == [signal.SIGRTMIN + 1] * 6
+        assert [job.heard() for _ in range(6)] == [signal.SIGRTMIN + 1] * 6
+        assert job.rest() == []
 
 
 @pytest.mark.parametrize("arguments", [[], ["leads"]])
