@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import ortcfg
 from ortcfg.programs.recording.checking import recorded_models
-from ortcfg.programs.recording.place import held_for_replay
 from ortcfg.programs.recording.reader import read_recording
 from tests.processes import environ, run
 from tests.recordings import program, record
@@ -79,8 +79,13 @@ def test_a_record_at_work_is_left_alone_and_a_killed_one_loses_nothing(cli, dens
 @posix_only
 def test_a_recording_that_is_being_replayed_is_left_alone(cli, dense):
     record(FROM_BYTES)
-    with held_for_replay(SEEN):
-        assert "in use by a replay" in cli(*AGAIN, *NOTHING).err
+    said = []
+
+    def record_again(share, name):
+        said.append(cli(*AGAIN, *NOTHING).err)
+
+    ortcfg.bench(recording=SEEN, profiles=["stock"], rounds=1, duration=0.01, progress=record_again)
+    assert "in use by a replay" in said[0]
     assert cli(*AGAIN, *NOTHING).status == 0
 
 

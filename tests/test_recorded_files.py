@@ -101,7 +101,7 @@ def test_a_changed_library_is_refused_even_if_it_is_named(cli, dense, code):
         ("seen/ops.so", "seen/ops.so", "lies inside the recording"),
     ],
 )
-def test_a_doubtful_library_must_be_named(cli, dense, written, path, doubt):
+def test_a_doubtful_library_must_be_named(cli, dense, monkeypatch, written, path, doubt):
     Path("lib").mkdir()
     build_library("lib/libops.so", "ran")
     code = "import shutil; shutil.copy('lib/libops.so', 'seen/ops.so')"
@@ -114,6 +114,11 @@ def test_a_doubtful_library_must_be_named(cli, dense, written, path, doubt):
     assert cli("check", "+profile=stock", "recording=seen", "custom_ops_libraries=[x.so]").status
     named = cli("check", "+profile=stock", "recording=seen", f"custom_ops_libraries=[{path}]")
     assert named.status == 0, named.err
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path("lib").absolute()))
+    for verb in (["trace"], ["bench", "rounds=1"]):
+        ran = cli(*verb, "duration=0.01", "recording=seen", f"custom_ops_libraries=[{path}]")
+        assert ran.status == 0, ran.err
+        Path("ran").unlink()
 
 
 def test_the_libraries_of_providers_count_too(dense):

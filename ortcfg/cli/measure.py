@@ -28,6 +28,7 @@ from ortcfg.profiles.files import GROUP
 from ortcfg.profiles.loading import BASELINE, DEFAULT
 from ortcfg.programs.recording.folder import require_not_part_of
 from ortcfg.programs.recording.pasting import path_override, shell_line
+from ortcfg.programs.recording.place import held_for_replay
 from ortcfg.programs.recording.reader import read_manifest, read_recording
 
 # The library functions take all the other arguments, under the same names.
@@ -169,7 +170,9 @@ def _trace_recording(request: Request) -> Outcome:
     profile, arguments = request.profile(BASELINE), request.arguments
     _require_writable_outputs(request, [profile])
     candidate = Candidate(profile.name or BASELINE, profile._settings)
-    result = trace_recording(script_of(arguments["recording"]), candidate, arguments)
+    script = script_of(arguments["recording"], [candidate])
+    with held_for_replay(script.folder):
+        result = trace_recording(script, candidate, arguments)
 
     files = ResultFiles(request)
     if "report" in arguments:

@@ -16,6 +16,7 @@ from ortcfg.measure.replay import Replay, script_of
 from ortcfg.measure.results import BenchResult
 from ortcfg.model.source import ModelLike
 from ortcfg.profiles.resolver import ProfileLike, settings_of
+from ortcfg.programs.recording.place import held_for_replay
 from ortcfg.settings.values import Settings
 from ortcfg.support.files import StrPath
 
@@ -84,9 +85,12 @@ def bench(
             arguments,
             progress,
         )
-    script = script_of(recording, model=model, inputs=inputs, shapes=shapes, workload=workload)
+    script = script_of(
+        recording, candidates, model=model, inputs=inputs, shapes=shapes, workload=workload
+    )
     replay = partial(Replay, script, candidates, arguments, with_largest=True)
-    return compare_profiles(replay, candidates, arguments, progress)
+    with held_for_replay(script.folder):
+        return compare_profiles(replay, candidates, arguments, progress)
 
 
 def bench_command(

@@ -32,14 +32,14 @@ _SHORTEST_WAIT = 20  # seconds
 _SLOWDOWN_ALLOWED = 20  # against the baseline, before a profile counts as hung
 
 
-def script_of(recording: StrPath, **replaced: object) -> Script:
+def script_of(recording: StrPath, candidates: Sequence[Candidate], **replaced: object) -> Script:
     """The script of this recording. The `replaced` arguments, which it makes needless, are None."""
     for name, value in replaced.items():
         if value is not None:
             raise ArgumentError(
                 f"A recording has its own models, inputs and workload, so it cannot go with {name}."
             )
-    return Script(read_recording(recording))
+    return Script(read_recording(recording), [candidate.settings for candidate in candidates])
 
 
 class Replay:

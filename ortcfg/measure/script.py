@@ -18,6 +18,7 @@ from ortcfg.programs.recording.layout import Setup, Signature
 from ortcfg.programs.recording.reader import Process, Recording, end_times
 from ortcfg.programs.recording.usage import ModelUse, SessionUse, usage_of
 from ortcfg.programs.recording.values import element_count
+from ortcfg.settings.values import Settings
 
 # Idle threads have gone to sleep by then, so a longer pause would only spend the budget.
 LONGEST_PAUSE = 0.1
@@ -61,10 +62,13 @@ _CALL = np.dtype([("start", "f8"), ("end", "f8"), ("seat", "i4"), ("feed", "i4")
 
 
 class Script:
-    def __init__(self, recording: Recording) -> None:
-        """Prepare this recording. Raises if a model has changed, or no call can be replayed."""
+    def __init__(self, recording: Recording, profiles: Sequence[Settings] = ()) -> None:
+        """Prepare this recording. Raises if a file has changed, or no call can be replayed.
+
+        A library that one of the `profiles` names need not be verifiable.
+        """
         self.recording, self.usage = recording, usage_of(recording)
-        models = {setup.model_key: model for setup, model in recorded_models(recording)}
+        models = {setup.model_key: model for setup, model in recorded_models(recording, profiles)}
         self.uses: list[ModelUse] = self.usage.models
         self.models: list[Model] = [models[use.setup.model_key] for use in self.uses]
         self.notes: list[str] = []

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from ortcfg.errors import ArgumentError, MeasurementError
@@ -23,6 +24,7 @@ from ortcfg.measure.tune_result import TuneResult, conclude
 from ortcfg.model.source import ModelLike
 from ortcfg.profiles.loading import BASELINE, DEFAULT
 from ortcfg.profiles.resolver import ProfileLike
+from ortcfg.programs.recording.place import held_for_replay
 from ortcfg.settings.values import Settings
 from ortcfg.support.files import StrPath
 
@@ -117,11 +119,13 @@ def tune(
         },
     )
     script = None
+    given = [] if profile is None else candidates_of([profile], config_dir)
     if recording is None:
         models = models_of(model)
     else:
         script = script_of(
             recording,
+            given,
             model=model,
             inputs=inputs,
             shapes=shapes,
@@ -133,9 +137,9 @@ def tune(
     goal, budget = _goal(arguments, script), arguments["budget"]
     if "duration" not in arguments:
         arguments = arguments.changed({"duration": _duration_for(goal, budget)})
-    [baseline] = candidates_of([profile], config_dir)
+    [baseline] = given or candidates_of([profile], config_dir)
     rules = ReplaySpace(script, baseline.settings) if script else None
-    with host_lock():
+    with held_for_replay(script.folder) if script else nullcontext(), host_lock():
         started = time.monotonic()
         deadline = deadline_for(budget, started)
 
