@@ -5,7 +5,7 @@ MICROMAMBA ?= micromamba
 
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -q
-NATIVE := pyproject.toml setup.py ortcfg/core/table.py $(wildcard native/*.[ch] native/*.py)
+NATIVE := pyproject.toml setup.py ortcfg/backends/capi/table.py $(wildcard native/*/*.[ch] native/*.py)
 OLDEST := 1.20.1
 HYDRA_TESTS := $(addprefix tests/test_,$(addsuffix .py,composition examples fuzzing limits sweeps values))
 PYTHON_VERSION := import sysconfig; print(sysconfig.get_python_version())

@@ -27,7 +27,7 @@ import os, sys
 finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
 found = (finder.find_spec("ortcfg", None) for finder in finders)
 package = next((spec for spec in found if spec and spec.origin), None)
-folder = package and os.path.join(os.path.dirname(package.origin), "programs")
+folder = package and os.path.join(os.path.dirname(package.origin), "launch")
 if folder and os.path.exists(os.path.join(folder, "_ortcfg_start.py")):
     sys.path.insert(0, folder)
     try:
@@ -71,9 +71,9 @@ setup(
     cmdclass={"build_ext": BuildWithHeader, "build_py": BuildWithPth},
     ext_modules=[
         Extension(
-            "ortcfg.core._run",
-            sources=sorted(path.as_posix() for path in Path("native").glob("*.c")),
-            depends=["native/run.h", "native/runner.h", "ortcfg/core/table.py"],
+            "ortcfg.backends.capi._run",
+            sources=sorted(path.as_posix() for path in Path("native/run").glob("*.c")),
+            depends=["native/run/run.h", "native/run/runner.h", "ortcfg/backends/capi/table.py"],
             define_macros=MACROS,
             py_limited_api=USES_LIMITED_API,
         )

@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from statistics import median
 
-from ortcfg.core.library import runtime
+from ortcfg.backends.capi.library import runtime
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.measure.statistics import estimate
 

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ortcfg.core.table import CONSTANTS, ENUM_TYPES, FUNCTIONS, Function
+from ortcfg.backends.capi.table import CONSTANTS, ENUM_TYPES, FUNCTIONS, Function
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import entry_name
 from ortcfg.settings.other_entries import is_other_entry
@@ -41,7 +41,7 @@ def _claims(header: Path, functions: Iterable[Function]) -> Iterator[tuple[str, 
     for name, value in CONSTANTS.items():
         yield f"{name} == {value}", f"value of {name}"
     yield "offsetof(OrtApiBase, GetVersionString) == sizeof(void*)", "layout of OrtApiBase"
-    # native/huge_pages.c declares these members itself, after the version.
+    # native/run/huge_pages.c declares these members itself, after the version.
     for slot, member in enumerate(("Alloc", "Free", "Info", "Reserve"), start=1):
         yield f"offsetof(OrtAllocator, {member}) == {slot} * sizeof(void*)", f"slot of {member}"
 

@@ -6,7 +6,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 # Read as a file, because the package cannot be imported before it is built.
-TABLE = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "ortcfg/core/table.py")))
+TABLE = SimpleNamespace(
+    **runpy.run_path(str(Path(__file__).parents[1] / "ortcfg/backends/capi/table.py"))
+)
 
 EXPORTS = """
 typedef struct {

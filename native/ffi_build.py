@@ -1,4 +1,4 @@
-"""Builds ortcfg.core._ffi, so that no C is parsed at import."""
+"""Builds ortcfg.backends.capi._ffi, so that no C is parsed at import."""
 
 import runpy
 
@@ -8,4 +8,4 @@ _shared = runpy.run_path("native/declarations.py")
 
 builder = FFI()
 builder.cdef(_shared["declarations"]() + _shared["EXPORTS"])
-builder.set_source("ortcfg.core._ffi", None)
+builder.set_source("ortcfg.backends.capi._ffi", None)

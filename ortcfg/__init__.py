@@ -27,14 +27,14 @@ from ortcfg.support.forking import holding_off_forks as _holding_off_forks
 from ortcfg.version import __version__
 
 if _TYPE_CHECKING:
-    from ortcfg.core.allocator_info import cpu_allocator_info
+    from ortcfg.backends.capi.allocator_info import cpu_allocator_info
+    from ortcfg.backends.official.export import onnxruntime_kwargs, onnxruntime_options
+    from ortcfg.backends.official.inference_session import InferenceSession
+    from ortcfg.launch.patching import patch
     from ortcfg.measure.bench import bench
     from ortcfg.measure.results import BenchResult
     from ortcfg.measure.tune import TuneResult, tune
-    from ortcfg.official.export import onnxruntime_kwargs, onnxruntime_options
-    from ortcfg.official.inference_session import InferenceSession
     from ortcfg.plan.report import describe
-    from ortcfg.programs.patching import patch
     from ortcfg.session.opening import environment
     from ortcfg.session.run_options import RunOptions
     from ortcfg.session.session import Session
@@ -75,17 +75,17 @@ __all__ = [
 # Imported at first use, so that `import ortcfg` loads neither NumPy nor a runtime.
 _LAZY = {
     "BenchResult": "measure.results",
-    "InferenceSession": "official.inference_session",
+    "InferenceSession": "backends.official.inference_session",
     "RunOptions": "session.run_options",
     "Session": "session.session",
     "TuneResult": "measure.tune",
     "bench": "measure.bench",
-    "cpu_allocator_info": "core.allocator_info",
+    "cpu_allocator_info": "backends.capi.allocator_info",
     "describe": "plan.report",
     "environment": "session.opening",
-    "onnxruntime_kwargs": "official.export",
-    "onnxruntime_options": "official.export",
-    "patch": "programs.patching",
+    "onnxruntime_kwargs": "backends.official.export",
+    "onnxruntime_options": "backends.official.export",
+    "patch": "launch.patching",
     "tune": "measure.tune",
 }
 

@@ -1,7 +1,7 @@
 """Native options with no model, which only the tests need."""
 
-from ortcfg.core.library import runtime
-from ortcfg.core.options import NativeOptions
+from ortcfg.backends.capi.library import runtime
+from ortcfg.backends.capi.options import NativeOptions
 from ortcfg.plan.plan import PlanRequest
 from ortcfg.plan.planner import carry_out
 from ortcfg.profiles.resolver import Resolved

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ortcfg.core.library import runtime
+from ortcfg.backends.capi.library import runtime
 
 ROOT = Path(__file__).parents[1]
 

@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 from typing import NamedTuple
 
-from ortcfg.programs.recording.reader import read_recording
+from ortcfg.recording.reader import read_recording
 from tests.processes import command
 
 # The program knows nothing of ortcfg.

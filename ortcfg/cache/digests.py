@@ -15,7 +15,7 @@ from typing import NamedTuple
 from xxhash import xxh3_128
 
 from ortcfg.cache.folder import CacheFolder, key_of
-from ortcfg.machine.kernel_files import is_in_memory
+from ortcfg.support.kernel_files import is_in_memory
 
 _SECOND = 10**9
 _CLOCK_TICK = _SECOND // 50  # File times move in steps, and none is longer on a modern system.

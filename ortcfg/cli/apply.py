@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ortcfg.backends.capi.library import runtime
+from ortcfg.backends.capi.options import NativeOptions
 from ortcfg.cli.outcome import Cell, Outcome, Table, shown
 from ortcfg.cli.outputs import may_overwrite, require_free
 from ortcfg.cli.request import Request
-from ortcfg.core.library import runtime
-from ortcfg.core.options import NativeOptions
 from ortcfg.errors import ArgumentError
 from ortcfg.measure.arrays import flat_arrays, read_feeds, write_arrays
 from ortcfg.measure.generate import run_generated

@@ -13,7 +13,7 @@ from ortcfg.profiles.loading import DEFAULT, unique
 from ortcfg.profiles.resolver import inspect_names
 
 if TYPE_CHECKING:
-    from ortcfg.programs.recording.checking import RecordedModels
+    from ortcfg.recording.checking import RecordedModels
 
 
 def check(request: Request) -> Outcome:
@@ -55,8 +55,8 @@ def check(request: Request) -> Outcome:
 
 
 def _recorded_models(request: Request) -> "RecordedModels":
-    from ortcfg.programs.recording.checking import recorded_models
-    from ortcfg.programs.recording.reader import read_recording
+    from ortcfg.recording.checking import recorded_models
+    from ortcfg.recording.reader import read_recording
 
     if "model" in request.arguments:
         raise ArgumentError("A recording names its own models, so give recording= or model=.")
@@ -100,7 +100,7 @@ def _problems(
         if model:
             problems += stale_tuning(profile, model, arguments.under("shapes"))
     if recorded:
-        from ortcfg.programs.recording.checking import recording_problems
+        from ortcfg.recording.checking import recording_problems
 
         problems += list(recording_problems(profile, recorded, problems))
     if "against" in arguments:

@@ -7,11 +7,11 @@ import sys
 from importlib import metadata
 from typing import Any
 
+from ortcfg.backends.capi.library import runtime
+from ortcfg.backends.capi.providers import built_in_providers, describe_devices, plugin_device
 from ortcfg.cache.folder import CacheFolder
 from ortcfg.cli.outcome import Outcome, Table
 from ortcfg.cli.request import Request
-from ortcfg.core.library import runtime
-from ortcfg.core.providers import built_in_providers, describe_devices, plugin_device
 from ortcfg.errors import LibraryError, OrtcfgError
 from ortcfg.machine import processor
 from ortcfg.machine.cgroups import cpu_quota

@@ -26,10 +26,10 @@ from ortcfg.measure.trace_result import TraceResult
 from ortcfg.model.source import Model
 from ortcfg.profiles.files import GROUP
 from ortcfg.profiles.loading import BASELINE, DEFAULT
-from ortcfg.programs.recording.folder import require_not_part_of
-from ortcfg.programs.recording.pasting import path_override, shell_line
-from ortcfg.programs.recording.place import held_for_replay
-from ortcfg.programs.recording.reader import read_manifest, read_recording
+from ortcfg.recording.folder import require_not_part_of
+from ortcfg.recording.pasting import path_override, shell_line
+from ortcfg.recording.place import held_for_replay
+from ortcfg.recording.reader import read_manifest, read_recording
 
 # The library functions take all the other arguments, under the same names.
 _COMMAND_LINE_ONLY = (

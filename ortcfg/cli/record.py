@@ -18,6 +18,8 @@ from ortcfg.cli.streams import inherited_descriptors
 from ortcfg.cli.verb import COMMON
 from ortcfg.cli.verbs import VERBS
 from ortcfg.errors import ArgumentError, OrtcfgError
+from ortcfg.launch import execution
+from ortcfg.launch.launcher import environment_with
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.plan.guards.machine import missing_folders
 from ortcfg.profiles.files import tracking_profile_files
@@ -25,14 +27,12 @@ from ortcfg.profiles.imposed import Choice
 from ortcfg.profiles.profile import Profile
 from ortcfg.profiles.resolver import Resolved
 from ortcfg.profiles.rules import rules_of
-from ortcfg.programs import execution
-from ortcfg.programs.launcher import environment_with
-from ortcfg.programs.recording import folder as recording_folder
-from ortcfg.programs.recording.environment import Destination, recording_environment
-from ortcfg.programs.recording.layout import SUMMARY, Manifest
-from ortcfg.programs.recording.pasting import path_override, shell_line
-from ortcfg.programs.recording.place import Place
-from ortcfg.programs.recording.summary import Summary
+from ortcfg.recording import folder as recording_folder
+from ortcfg.recording.environment import Destination, recording_environment
+from ortcfg.recording.layout import SUMMARY, Manifest
+from ortcfg.recording.pasting import path_override, shell_line
+from ortcfg.recording.place import Place
+from ortcfg.recording.summary import Summary
 from ortcfg.settings.values import raise_errors
 from ortcfg.support.files import is_stream
 from ortcfg.version import __version__
@@ -113,7 +113,7 @@ def _run_to_end(
     if sys.platform == "win32":
         yield execution.call(request.program, environment)
         return
-    from ortcfg.programs.recording.supervisor import run_to_end  # Windows lacks its signals.
+    from ortcfg.recording.supervisor import run_to_end  # Windows lacks its signals.
 
     given_up = []
     # A report may go to one of them, as /dev/stdout does.

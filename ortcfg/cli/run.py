@@ -5,12 +5,12 @@ import sys
 from ortcfg.cli.outcome import Outcome
 from ortcfg.cli.request import Request
 from ortcfg.errors import ArgumentError
+from ortcfg.launch import execution
+from ortcfg.launch.launcher import environment_with
 from ortcfg.machine.runtime_packages import REPORTED_VARIABLE, claim_install_fault
 from ortcfg.plan.guards.machine import missing_folders
 from ortcfg.profiles.imposed import Choice
 from ortcfg.profiles.resolver import Resolved
-from ortcfg.programs import execution
-from ortcfg.programs.launcher import environment_with
 from ortcfg.settings.values import raise_errors
 from ortcfg.support.log import print_line
 

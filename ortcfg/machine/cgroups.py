@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from ortcfg.machine.kernel_files import ROOT, mounts, read_lines, read_words
+from ortcfg.support.kernel_files import ROOT, mounts, read_lines, read_words
 
 
 def _folders(controller: str, root: Path) -> Iterator[Path]:

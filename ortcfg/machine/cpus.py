@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ortcfg.machine import processor
 from ortcfg.machine.cgroups import cpu_quota
-from ortcfg.machine.kernel_files import ROOT, read_words
+from ortcfg.support.kernel_files import ROOT, read_words
 
 
 class ThreadCount(NamedTuple):

@@ -5,7 +5,7 @@ import re
 import sys
 from functools import cache
 
-from ortcfg.machine.kernel_files import ROOT, read_lines, read_words
+from ortcfg.support.kernel_files import ROOT, read_lines, read_words
 
 TUNABLES_VARIABLE = "GLIBC_TUNABLES"
 TUNABLE = "glibc.malloc.hugetlb"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ortcfg.machine.cgroups import spare_tasks
 from ortcfg.machine.cpus import ThreadCount
-from ortcfg.machine.kernel_files import ROOT, read_words
+from ortcfg.support.kernel_files import ROOT, read_words
 
 # glibc reserves an arena of address space for each new thread, up to a number for each CPU.
 _MALLOC_ARENA = 64 * 2**20

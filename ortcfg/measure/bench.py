@@ -16,7 +16,7 @@ from ortcfg.measure.replay import Replay, script_of
 from ortcfg.measure.results import BenchResult
 from ortcfg.model.source import ModelLike
 from ortcfg.profiles.resolver import ProfileLike, settings_of
-from ortcfg.programs.recording.place import held_for_replay
+from ortcfg.recording.place import held_for_replay
 from ortcfg.settings.values import Settings
 from ortcfg.support.files import StrPath
 

@@ -12,8 +12,9 @@ from typing import IO
 
 import psutil
 
-from ortcfg.core.library import runtime
+from ortcfg.backends.capi.library import runtime
 from ortcfg.errors import MeasurementError
+from ortcfg.launch.launcher import environment_with
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.measure.lab import Candidate, Lab
 from ortcfg.measure.metrics import Sample
@@ -23,9 +24,8 @@ from ortcfg.measure.sampling import HAS_PSS
 from ortcfg.measure.sharing import failure_for_sharing, program_name
 from ortcfg.profiles.imposed import Choice
 from ortcfg.profiles.resolver import Resolved
-from ortcfg.programs.launcher import environment_with
-from ortcfg.programs.recording.environment import plain_environment
-from ortcfg.programs.recording.pasting import shell_line
+from ortcfg.recording.environment import plain_environment
+from ortcfg.recording.pasting import shell_line
 from ortcfg.settings.values import Settings
 
 _SHORTEST_INTERVAL = 0.02  # seconds between two looks at the processes

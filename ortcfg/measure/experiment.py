@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ortcfg.core.library import runtime
+from ortcfg.backends.capi.library import runtime
 from ortcfg.errors import MeasurementError
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.measure.lab import Candidate, Lab

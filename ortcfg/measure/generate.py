@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ortcfg.core.conversion import load_bfloat16
+from ortcfg.backends.capi.conversion import load_bfloat16
 from ortcfg.errors import ArgumentError, InputError, OrtError
 from ortcfg.measure.arrays import Feed
-from ortcfg.measure.dimensions import choose_sizes, dynamic_axes
 from ortcfg.model.description import NodeArg, numpy_name, split_type
-from ortcfg.programs.recording.layout import Input
-from ortcfg.programs.recording.values import element_count
+from ortcfg.model.dimensions import choose_sizes, dynamic_axes
+from ortcfg.recording.layout import Input
+from ortcfg.recording.values import element_count
 from ortcfg.session.session import Session
 
 MAX_ELEMENTS = 2**29

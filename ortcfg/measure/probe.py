@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from ortcfg.errors import ArgumentError
 from ortcfg.measure.arrays import Feed, InputsLike, read_feeds
-from ortcfg.measure.dimensions import accepted_names, constant_sizes, require_known
 from ortcfg.measure.generate import required_inputs, run_generated
 from ortcfg.measure.metrics import Workload
 from ortcfg.measure.output_check import repeated_outputs
@@ -22,6 +21,7 @@ from ortcfg.measure.sessions import (
     open_sessions,
     with_input_name,
 )
+from ortcfg.model.dimensions import accepted_names, constant_sizes, require_known
 from ortcfg.model.source import Model
 from ortcfg.session.session import Session
 from ortcfg.settings.values import Settings

@@ -18,11 +18,11 @@ from typing import Any, NamedTuple, TypeVar
 import psutil
 
 from ortcfg.errors import ArgumentError, MeasurementError
+from ortcfg.launch.launcher import environment_with
 from ortcfg.measure.lab import OutOfTime
 from ortcfg.profiles.imposed import Choice
 from ortcfg.profiles.resolver import Resolved
-from ortcfg.programs.launcher import environment_with
-from ortcfg.programs.recording.environment import plain_environment
+from ortcfg.recording.environment import plain_environment
 from ortcfg.support.files import file_errors
 
 T = TypeVar("T")

@@ -9,10 +9,10 @@ from ortcfg.measure.drawing import Axes, plot, short_label
 from ortcfg.measure.metrics import counted, rounded
 from ortcfg.measure.page import Html, folded, page, paragraph, preformatted, section, table
 from ortcfg.measure.sharing import recording_for_sharing
-from ortcfg.programs.recording.pasting import shell_line
-from ortcfg.programs.recording.reader import Process, end_times
-from ortcfg.programs.recording.summary import Summary, shapes_seen
-from ortcfg.programs.recording.usage import BusyTime
+from ortcfg.recording.pasting import shell_line
+from ortcfg.recording.reader import Process, end_times
+from ortcfg.recording.summary import Summary, shapes_seen
+from ortcfg.recording.usage import BusyTime
 
 _PAGE_WIDTH = 12  # inches
 _MODELS_DRAWN, _PROCESSES_DRAWN = 7, 8

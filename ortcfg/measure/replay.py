@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from ortcfg.core.library import runtime
+from ortcfg.backends.capi.library import runtime
 from ortcfg.errors import ArgumentError, MeasurementError, OrtcfgError
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.measure.lab import Candidate, Lab
@@ -22,7 +22,7 @@ from ortcfg.measure.results import MODEL_SEPARATOR, BenchResult
 from ortcfg.measure.script import Lane, Script
 from ortcfg.measure.sharing import failure_for_sharing
 from ortcfg.profiles.resolver import Resolved
-from ortcfg.programs.recording.reader import read_recording
+from ortcfg.recording.reader import read_recording
 from ortcfg.settings.areas.process import CACHE
 from ortcfg.settings.conflicts import provider_names
 from ortcfg.settings.values import Settings

@@ -8,8 +8,8 @@ from ortcfg.measure.output_check import OutputComparer, largest_differences, lea
 from ortcfg.measure.replay_sampling import Replayed
 from ortcfg.measure.script import Script
 from ortcfg.profiles.rules import settings_for
-from ortcfg.programs.recording.checking import stored_settings
-from ortcfg.programs.recording.layout import Setup
+from ortcfg.recording.checking import stored_settings
+from ortcfg.recording.layout import Setup
 from ortcfg.settings.values import Settings
 
 # A model's position, and the options of its sessions. A change may leave one session as it was

@@ -6,17 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ortcfg.core.library import runtime
+from ortcfg.backends.capi.library import runtime
+from ortcfg.backends.official import history
+from ortcfg.backends.official.package import onnxruntime
 from ortcfg.errors import MeasurementError, OrtcfgError
 from ortcfg.measure.generate import generate_like
 from ortcfg.measure.script import Feed, Script, Seat
-from ortcfg.official import history
-from ortcfg.official.package import onnxruntime
 from ortcfg.profiles.options import quiet_options
 from ortcfg.profiles.rules import settings_for
-from ortcfg.programs.recording import layout
-from ortcfg.programs.recording.checking import stored_settings
-from ortcfg.programs.recording.contents import read_sample
+from ortcfg.recording import layout
+from ortcfg.recording.checking import stored_settings
+from ortcfg.recording.contents import read_sample
 from ortcfg.session.session import Session
 from ortcfg.settings.areas.process import CACHE
 from ortcfg.settings.catalogue import CATALOGUE
@@ -53,7 +53,7 @@ def prepare(opening: Opening) -> Callable[[], Any]:
         runtime()
         return partial(Session, source, profile)
     # Imported late: it loads the official API, which the parent process has no use for.
-    from ortcfg.official.inference_session import InferenceSession
+    from ortcfg.backends.official.inference_session import InferenceSession
 
     history.start()  # As under `ortcfg run`, options that were seen being made can be cached.
     options = _official_options(setup.options)

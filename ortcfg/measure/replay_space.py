@@ -11,7 +11,7 @@ from ortcfg.measure.script import Script, Seat
 from ortcfg.measure.space import Change, changes_to_try, takes_effect
 from ortcfg.plan.program import PROGRAM
 from ortcfg.profiles.rules import rules_of
-from ortcfg.programs.recording.checking import stored_settings
+from ortcfg.recording.checking import stored_settings
 from ortcfg.settings.areas.memory import ARENA
 from ortcfg.settings.areas.process import CACHE, HUGE_PAGES
 from ortcfg.settings.areas.rules import MATCH, RULES

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ortcfg.errors import FileError
 from ortcfg.measure.comparison import ProfileResult
 from ortcfg.measure.metrics import Workload
-from ortcfg.programs.recording.fields import Damaged, read_as
+from ortcfg.recording.fields import Damaged, read_as
 from ortcfg.support.files import StrPath, read_text
 
 # Fields and metrics may be added within a version. A reader does without those that a file lacks.

@@ -10,7 +10,7 @@ from ortcfg.measure.answer import answer, metric_table
 from ortcfg.measure.comparison import Comparison, ProfileResult, compare
 from ortcfg.measure.metrics import Workload
 from ortcfg.measure.result_file import FORMAT_VERSION, StoredResult, read_result
-from ortcfg.programs.recording.summary import percent
+from ortcfg.recording.summary import percent
 from ortcfg.support.files import StrPath, write_text
 
 MODEL_SEPARATOR = " + "

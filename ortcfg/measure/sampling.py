@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from ortcfg.core.library import runtime
+from ortcfg.backends.capi.library import runtime
 from ortcfg.errors import InputError, OrtError
 from ortcfg.measure.metrics import Sample, Workload
 from ortcfg.measure.processes import Worker

@@ -12,12 +12,12 @@ import numpy as np
 from ortcfg.errors import MeasurementError
 from ortcfg.measure.generate import can_generate
 from ortcfg.model.source import Model
-from ortcfg.programs.recording.checking import recorded_models
-from ortcfg.programs.recording.contents import sample_files
-from ortcfg.programs.recording.layout import Setup, Signature
-from ortcfg.programs.recording.reader import Process, Recording, end_times
-from ortcfg.programs.recording.usage import ModelUse, SessionUse, usage_of
-from ortcfg.programs.recording.values import element_count
+from ortcfg.recording.checking import recorded_models
+from ortcfg.recording.contents import sample_files
+from ortcfg.recording.layout import Setup, Signature
+from ortcfg.recording.reader import Process, Recording, end_times
+from ortcfg.recording.usage import ModelUse, SessionUse, usage_of
+from ortcfg.recording.values import element_count
 from ortcfg.settings.values import Settings
 
 # Idle threads have gone to sleep by then, so a longer pause would only spend the budget.

@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ortcfg.errors import MeasurementError, OrtcfgError
-from ortcfg.programs.recording.layout import Setup
-from ortcfg.programs.recording.reader import Recording
+from ortcfg.recording.layout import Setup
+from ortcfg.recording.reader import Recording
 from ortcfg.settings.catalogue import CATALOGUE
 
 LEFT_OUT = "..."

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any
 
-from ortcfg.core.library import runtime
-from ortcfg.core.providers import built_in_providers
+from ortcfg.backends.capi.library import runtime
+from ortcfg.backends.capi.providers import built_in_providers
 from ortcfg.errors import ArgumentError, Source, did_you_mean
 from ortcfg.machine import huge_pages
 from ortcfg.machine.processor import is_x86

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ortcfg.core.library import runtime
+from ortcfg.backends.capi.library import runtime
 from ortcfg.errors import MeasurementError
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.measure.arrays import InputsLike

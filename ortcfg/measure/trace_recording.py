@@ -7,7 +7,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from ortcfg.core.library import runtime
+from ortcfg.backends.capi.library import runtime
 from ortcfg.errors import MeasurementError
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.measure.host_lock import host_lock
@@ -27,7 +27,7 @@ from ortcfg.measure.trace import ENOUGH_CALLS, profiling_into, read_trace, with_
 from ortcfg.measure.trace_events import Trace
 from ortcfg.measure.trace_result import TraceResult
 from ortcfg.profiles.resolver import Resolved
-from ortcfg.programs.recording.summary import percent
+from ortcfg.recording.summary import percent
 from ortcfg.settings.values import Settings
 
 

@@ -24,7 +24,7 @@ from ortcfg.measure.tune_result import TuneResult, conclude
 from ortcfg.model.source import ModelLike
 from ortcfg.profiles.loading import BASELINE, DEFAULT
 from ortcfg.profiles.resolver import ProfileLike
-from ortcfg.programs.recording.place import held_for_replay
+from ortcfg.recording.place import held_for_replay
 from ortcfg.settings.values import Settings
 from ortcfg.support.files import StrPath
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from ortcfg.core.library import runtime
-from ortcfg.core.options import NativeOptions
+from ortcfg.backends.capi.library import runtime
+from ortcfg.backends.capi.options import NativeOptions
 from ortcfg.errors import ArgumentError, OrtError, Problem, ProfileError, Source
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.model.source import Model

@@ -11,8 +11,8 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from ortcfg.core.environment import abandon_shared_arena
-from ortcfg.core.session import CLOSED, NativeSession, was_forked_during_release
+from ortcfg.backends.capi.environment import abandon_shared_arena
+from ortcfg.backends.capi.session import CLOSED, NativeSession, was_forked_during_release
 from ortcfg.model.description import Description
 from ortcfg.plan.plan import Plan
 from ortcfg.plan.providers import CPU

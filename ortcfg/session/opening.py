@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import TypeVar
 
-from ortcfg.core.environment import Environment, environment_for
-from ortcfg.core.library import runtime
-from ortcfg.core.session import NativeSession
+from ortcfg.backends.capi.environment import Environment, environment_for
+from ortcfg.backends.capi.library import runtime
+from ortcfg.backends.capi.session import NativeSession
 from ortcfg.errors import OrtError
 from ortcfg.model.description import Description
 from ortcfg.plan import huge_pages

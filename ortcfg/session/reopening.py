@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ortcfg.core.session import NativeSession
+from ortcfg.backends.capi.session import NativeSession
 from ortcfg.errors import OrtcfgError, StateError
 from ortcfg.model.description import Description
 from ortcfg.model.source import Model

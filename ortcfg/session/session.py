@@ -4,8 +4,8 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn, Self
 
-from ortcfg.core.library import runtime
-from ortcfg.core.session import NativeSession
+from ortcfg.backends.capi.library import runtime
+from ortcfg.backends.capi.session import NativeSession
 from ortcfg.errors import ArgumentError
 from ortcfg.model.description import ModelMetadata, NodeArg
 from ortcfg.model.source import Model, ModelLike

@@ -10,8 +10,8 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
-from ortcfg.core.options import NativeRunOptions
-from ortcfg.core.session import NativeSession
+from ortcfg.backends.capi.options import NativeRunOptions
+from ortcfg.backends.capi.session import NativeSession
 from ortcfg.errors import ArgumentError, OrtError, RunTimeoutError, brief
 from ortcfg.session.deadlines import DEADLINES
 from ortcfg.session.run_options import RunOptions

@@ -3,7 +3,7 @@
 import pytest
 
 from native.abi import find_header, header_keys, mismatches
-from ortcfg.core.table import FUNCTIONS
+from ortcfg.backends.capi.table import FUNCTIONS
 from tests.processes import ROOT
 
 RUN = next(function for function in FUNCTIONS if function.name == "Run")

@@ -1,0 +1,69 @@
+"""Noting which files a session was made from, without making the program wait for their hashes.
+
+A stamp changes with every change to a file. One that is the same when the program has ended shows
+that the hash which is taken then is that of the file which the program loaded.
+"""
+
+import os
+import time
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from ortcfg.model.source import Model
+from ortcfg.recording.layout import Setup
+from ortcfg.recording.libraries import libraries_of
+from ortcfg.settings.areas.model_files import WEIGHTS_FOLDER
+from ortcfg.support.guest import ignoring
+
+_UNKNOWN = "unknown"  # No file has this stamp.
+
+
+def stamp_of(path: str) -> str | None:
+    """The stamp of this file, or None if it is gone."""
+    with ignoring(OSError, ValueError):
+        return _stamp(os.stat(path))
+    return None
+
+
+def _stamp(status: os.stat_result) -> str:
+    # The change time gives away a copy that has kept the size and the modification time.
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def stamps_after_load(setup: Setup, source: object, load_seconds: float) -> dict[str, str]:
+    """The stamps of a setup's files, just after a load of this model's path or bytes."""
+    load_began = time.time_ns() - int(load_seconds * 1e9)
+    stamps = {}
+    for path in _files_of(setup, source):
+        stamps[path] = _UNKNOWN
+        with ignoring(OSError):
+            status = os.stat(path)
+            # The runtime may have read the file before a change that came during the load.
+            if not load_began < status.st_ctime_ns <= time.time_ns():
+                stamps[path] = _stamp(status)
+    return stamps
+
+
+def _files_of(setup: Setup, source: object) -> Iterator[str]:
+    if setup.path:
+        yield setup.path
+    with ignoring(OSError):  # The model has been removed already.
+        model = Model(source if isinstance(source, bytes) else Path(str(setup.path)))
+        yield from weight_files(model, setup)
+    yield from (path for path in libraries_of(setup) if os.path.isabs(path))
+
+
+def weight_files(model: Model, setup: Setup) -> list[str]:
+    """The files of external weights that this setup's model has now."""
+    if model.path:
+        names = _weight_names(model, stamp_of(str(model.path)))
+    else:
+        names = model.weight_file_names()
+    paths = model.weight_files(names, setup.settings.get(WEIGHTS_FOLDER))
+    return [str(path) for path in paths if os.path.isfile(path)]
+
+
+@lru_cache(maxsize=256)  # This reads the whole model, which some programs open for each request.
+def _weight_names(model: Model, stamp: str | None) -> list[str]:
+    return model.weight_file_names()
