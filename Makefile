@@ -7,7 +7,8 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -q
 NATIVE := pyproject.toml setup.py ortcfg/backends/capi/table.py $(wildcard native/*/*.[ch] native/*.py)
 OLDEST := 1.20.1
-HYDRA_TESTS := $(addprefix tests/test_,$(addsuffix .py,composition examples fuzzing limits sweeps values))
+HYDRA_TESTS := $(patsubst %,tests/%.py,test_examples cli/test_sweeps settings/test_values \
+	profiles/test_composition profiles/test_fuzzing profiles/test_limits)
 PYTHON_VERSION := import sysconfig; print(sysconfig.get_python_version())
 SAMPLE := import importlib.util as u, pathlib as p; \
 	print(p.Path(u.find_spec("onnxruntime").origin).parent / "datasets/sigmoid.onnx")
@@ -17,7 +18,7 @@ export HF_HUB_DISABLE_TELEMETRY := 1
 export MODEL PROFILE
 
 .PHONY: run test test-oldest test-cache test-differential test-hydra test-integration
-.PHONY: abi lint wheel bench bench-tuning docs
+.PHONY: abi lint wheel bench bench-starting bench-tuning docs
 .SECONDARY:
 
 run: $(VENV)/with-base
@@ -67,7 +68,14 @@ wheel: $(VENV)/with-wheel
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m auditwheel repair --wheel-dir dist build/wheel/*.whl
 	cp build/wheel/*.tar.gz dist
 
-bench: $(VENV)/with-bench
+# An editable install slows every start of Python, so starts are measured with an installed wheel.
+bench-starting: | $(BIN)/python
+	$(BIN)/python -m venv build/installed
+	build/installed/bin/python -m pip install --quiet . huggingface-hub onnx safetensors
+	mkdir -p build/only-benchmarks && ln -sfn "$(CURDIR)/benchmarks" build/only-benchmarks/
+	cd build/only-benchmarks && ../installed/bin/python -m benchmarks.starting
+
+bench: $(VENV)/with-bench bench-starting
 	$(BIN)/python -m benchmarks.run_path
 	$(BIN)/python -m benchmarks.profiles
 	$(BIN)/python -m benchmarks.unmodified

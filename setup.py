@@ -27,7 +27,7 @@ import os, sys
 finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
 found = (finder.find_spec("ortcfg", None) for finder in finders)
 package = next((spec for spec in found if spec and spec.origin), None)
-folder = package and os.path.join(os.path.dirname(package.origin), "launch")
+folder = package and os.path.join(os.path.dirname(package.origin), "launch", "startup")
 if folder and os.path.exists(os.path.join(folder, "_ortcfg_start.py")):
     sys.path.insert(0, folder)
     try:

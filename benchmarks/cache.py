@@ -27,7 +27,7 @@ model, profile = sys.argv[1], ortcfg.load_profile(sys.argv[2])
 for name in ("default", "fast_start"):
     ortcfg.Session(sigmoid(), ortcfg.load_profile(name))
 os.environ["ORTCFG_CACHE_DIR"] = sys.argv[3]
-import resource
+import ortcfg.plan.preparing.planning
 os.setuid(65534)
 started = time.perf_counter()
 session = ortcfg.Session(model, profile)
@@ -40,11 +40,12 @@ def read_only_copy(scratch: Path) -> None:
     if os.geteuid() != 0:
         print("a read-only copy: not run, because it needs root")
         return
-    ortcfg.Session(models.minilm(), {"cache": {"enabled": True, "dir": scratch / "build"}})
-    image = shutil.copytree(scratch / "build", scratch / "image")
-    model = shutil.copy(models.minilm(), image / "model.onnx")
     scratch.chmod(0o755)
-    subprocess.run(["chmod", "-R", "a+rX", image], check=True)
+    model = shutil.copyfile(models.minilm(), scratch / "model.onnx")
+    ortcfg.Session(model, {"cache": {"enabled": True, "dir": scratch / "build"}})
+    image = shutil.copytree(scratch / "build", scratch / "image")
+    for top_folder in (image, image / "ortcfg-cache"):
+        top_folder.chmod(0o755)
 
     def sample(side: str) -> Figures:
         words = [sys.executable, "-c", _AS_ANOTHER_USER, model, side, image]
@@ -91,5 +92,23 @@ def hard_models(scratch: Path) -> None:
         report(f"{label}: cached / uncached", "ms", cached, plain, at_most=1.2)
 
 
+def many_entries(scratch: Path) -> None:
+    """Each side has a cache of its own."""
+    header = '<ir_version: 9, opset_import: ["": 17]> g (float[n] x) => (float[n] y)'
+    for number in range(700):
+        text = f"{header} <float c = {{{number}}}> {{ y = Add(x, c) }}"
+        onnx.save(onnx.parser.parse_model(text), scratch / f"{number}.onnx")
+
+    def sample(side: str) -> Figures:
+        profile = ortcfg.Profile({"cache": {"enabled": True, "dir": scratch / side}})
+        started = time.process_time()
+        for number in range(int(side)):
+            ortcfg.Session(scratch / f"{number}.onnx", profile).close()
+        return {"CPU ms": (time.process_time() - started) * 1000 / int(side)}
+
+    many, few = interleaved(sample, ["700", "70"], rounds=5).values()
+    report("a warm load: 700 models in the cache / 70", "CPU ms", many, few, at_most=1.5)
+
+
 if __name__ == "__main__":
-    run_chosen(read_only_copy, hard_models)
+    run_chosen(read_only_copy, hard_models, many_entries)

@@ -39,6 +39,16 @@ def piper() -> str:
     return _download("rhasspy/piper-voices", name)
 
 
+def decoder(scratch: Path) -> str:
+    """distilgpt2, as a model with a KV cache."""
+    from benchmarks.gpt2 import save_decoder
+
+    path = scratch / "decoder.onnx"
+    if not path.exists():
+        save_decoder(_download("distilbert/distilgpt2", "model.safetensors"), path)
+    return str(path)
+
+
 def sigmoid() -> str:
     return str(Path(find_spec("onnxruntime").origin).parent / "datasets/sigmoid.onnx")
 

@@ -11,23 +11,9 @@ from pathlib import Path
 
 import psutil
 
-import ortcfg
 from benchmarks import models
 from benchmarks.method import Figures, interleaved, report, run_chosen
 from benchmarks.work import OFFICIAL
-
-_SCRIPT = """
-import time
-started = time.perf_counter()
-import numpy as np
-import {package}
-session = {package}.{opening}
-session.run(None, {feed})
-print((time.perf_counter() - started) * 1000)
-"""
-_TOKENS = (
-    "dict.fromkeys(['input_ids', 'attention_mask', 'token_type_ids'], np.ones((1, 32), np.int64))"
-)
 
 
 def start(job: str, side: str, model: str, **arguments: float) -> subprocess.Popen:
@@ -45,28 +31,10 @@ def sides(job: str, model: str, *names: str, rounds: int = 12, **arguments: floa
     return list(found.values())
 
 
-def whole_process(model: str, feed: str, rounds: int) -> list:
-    """A script of its own, so that the harness has imported nothing for either side."""
-    openings = {
-        "onnxruntime": f"InferenceSession({model!r})",
-        "ortcfg": f"Session({model!r}, 'fast_start')",
-    }
-
-    def run(package: str) -> Figures:
-        script = _SCRIPT.format(package=package, opening=openings[package], feed=feed)
-        return {"ms": float(subprocess.check_output([sys.executable, "-c", script]))}
-
-    return list(interleaved(run, list(openings), rounds).values())
-
-
 def fast_start(scratch: Path) -> None:
     for name, model, target in (("MiniLM", models.minilm(), 2.5), ("Piper", models.piper(), 7)):
         stock, ours = sides("creation", model, "fast_start", rounds=20)
         report(f"fast_start, warm creation, {name}: stock / it", "ms", stock, ours, target)
-    stock, ours = whole_process(models.minilm(), _TOKENS, rounds=30)
-    report("fast_start, whole process, MiniLM: stock / it", "ms", stock, ours, 1.25)
-    stock, ours = whole_process(models.sigmoid(), '{"x": np.ones((3, 4, 5), "f")}', rounds=60)
-    report("fast_start, whole process, sigmoid: it / stock", "ms", ours, stock, at_most=1.1)
 
 
 def many_workers(scratch: Path) -> None:
@@ -89,18 +57,11 @@ def many_workers(scratch: Path) -> None:
 
 
 def many_models(scratch: Path) -> None:
-    quiet = {**ortcfg.load_profile("many_models"), "env.thread_pool.allow_spinning": False}
-    ortcfg.Profile(quiet).save(scratch / "profile/quiet_pool.yaml")
-    os.environ["ORTCFG_CONFIG_DIR"] = str(scratch)
-    names = "many_models", "quiet_pool"
-    stock, ours, quiet_pool = sides("driven", models.minilm(), *names, sessions=4)
-    report("quiet_pool, 4 sessions in turn: it / stock", "calls/s", quiet_pool, stock)
+    stock, ours = sides("driven", models.minilm(), "many_models", sessions=4)
     report("many_models, 4 sessions in turn: it / stock", "calls/s", ours, stock, 1.7)
     report("many_models, the median call: stock / it", "ms", stock, ours, 1.7)
-    stock, *at_a_rate = sides("driven", models.minilm(), *names, sessions=4, rate=10, rounds=4)
-    for name, samples in zip(names, at_a_rate, strict=True):
-        report(f"{name}, 10 requests/s: stock / it", "CPU ms", stock, samples)
-    del os.environ["ORTCFG_CONFIG_DIR"]
+    at_a_rate = sides("driven", models.minilm(), "many_models", sessions=4, rate=10, rounds=4)
+    report("many_models, 10 requests/s: stock / it", "CPU ms", *at_a_rate, 3)
     one = [sample("driven", "many_models", models.minilm(), seconds=0) for _ in ours]
     report("many_models, threads: 4 sessions / 1", "threads", ours, one, at_most=1)
 

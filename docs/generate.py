@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ortcfg.machine.installed import OLDEST_RUNTIME
 from ortcfg.settings.areas.rules import RULES, spelt_in_full
 from ortcfg.settings.catalogue import AREAS, CATALOGUE
 from ortcfg.settings.declaration import SettingSpec
+from ortcfg.version import OLDEST_RUNTIME
 
 FOLDER = Path(__file__).parent
 

@@ -1,6 +1,6 @@
 import sys
 
-from ortcfg.cli.main import main
+from ortcfg.cli.entry import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -9,6 +9,8 @@ class Source(NamedTuple):
 
     origin: str
     line: int | None = None
+    # The value as it was written, with its interpolations, if it took text from the environment.
+    written: Any = None
 
     def __str__(self) -> str:
         return self.origin if self.line is None else f"{self.origin}:{self.line}"
@@ -36,7 +38,7 @@ class Problem(NamedTuple):
     def __str__(self) -> str:
         subject = f"{self.key}: " if self.key else ""
         if self.key and self.value is not None:
-            subject = f"{self.key} = {brief(self.value)}: "
+            subject = f"{self.key} = {brief(self.source.written or self.value)}: "
         return f"{self.source}: {subject}{self.message}. {self.remedy}"
 
 
@@ -131,12 +133,3 @@ def brief(value: Any) -> str:
         return f"{value!r:.120}"
     except ValueError:  # Python refuses to print an integer of thousands of digits.
         return "(too long to show)"
-
-
-def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.7) -> str:
-    """A question that offers the nearest spelling, or nothing when none is near."""
-    from difflib import get_close_matches  # Imported late: only a mistake needs it.
-
-    by_lower_case = {name.lower(): name for name in known}
-    nearest = get_close_matches(word[:200].lower(), by_lower_case, n=1, cutoff=cutoff)
-    return f"Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""

@@ -1,1 +1,3 @@
 __version__ = "0.3.0.dev0"
+
+OLDEST_RUNTIME = 20  # Runtimes are named by their minor version: 20 is ONNX Runtime 1.20.

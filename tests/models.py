@@ -55,6 +55,15 @@ def slow(width=256, depth=40):
     return model(nodes, *ports, {"w": np.eye(width, dtype=np.float32)})
 
 
+def slow_to_load(width=512, depth=40):
+    """Its load folds a chain of matrix products into one constant."""
+    names = ["w", *(f"t{index}" for index in range(depth))]
+    nodes = [node("MatMul", [names[i], "w"], [names[i + 1]]) for i in range(depth)]
+    ports = [tensor("x", FLOAT, [width])], [tensor("y", FLOAT, [width])]
+    last = node("MatMul", ["x", names[-1]], ["y"])
+    return model([*nodes, last], *ports, {"w": np.eye(width, dtype=np.float32)})
+
+
 def classifier():
     """Rows of probabilities as a sequence of maps, as scikit-learn's models give them."""
     zip_map = node("ZipMap", ["x"], ["y"], domain="ai.onnx.ml", classlabels_strings=["a", "b"])

@@ -87,3 +87,13 @@ def test_the_web_service(dense):
             server.terminate()
             server.wait(60)
     assert len(os.listdir(Path(os.environ["ORTCFG_CACHE_DIR"], "ortcfg-cache/models"))) == 1
+
+
+def test_a_rule_in_a_hydra_application_takes_the_applications_own_profile(profiles, dense):
+    folder = profiles(
+        low_cpu="session.intra_op_num_threads: 5",
+        app="models: {all: {match: '*', profile: low_cpu}}",
+    )
+    with initialize_config_dir(str(folder), **VERSION_BASE):
+        session = ortcfg.Session(dense, compose(overrides=["+profile@a=app"]).a)
+    assert ortcfg.describe(session)["settings"]["session.intra_op_num_threads"] == 5

@@ -17,10 +17,9 @@ parser.add_argument("--outputs", help="an .npz file for the last request's outpu
 arguments = parser.parse_args()
 
 program = import_module(f"benchmarks.programs.{arguments.name}")
-started = time.perf_counter()
 request = program.load(*arguments.files)
 outputs = request()
-start_ms = (time.perf_counter() - started) * 1000
+first_answer = time.perf_counter()
 time.sleep(arguments.pause)
 
 latencies, cpu_at_start = [], time.process_time()
@@ -35,6 +34,5 @@ if arguments.outputs:
     np.savez(arguments.outputs, *outputs)
 with open("/proc/self/status") as status:
     peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
-print(
-    json.dumps({"start ms": start_ms, "ms": median(latencies), "CPU ms": cpu_ms, "peak MiB": peak})
-)
+figures = {"ms": median(latencies), "CPU ms": cpu_ms, "peak MiB": peak}
+print(json.dumps(figures | {"first answer": first_answer}))

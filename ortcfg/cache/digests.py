@@ -1,114 +1,71 @@
-"""The hash of a group of files, remembered for as long as none of them is touched.
-
-The guard is each file's change time. Unlike its size and modification time, no program can set
-that back.
-"""
+"""The hash of a group of files, remembered for as long as their states vouch for it."""
 
 import os
-import stat
-import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from xxhash import xxh3_128
 
-from ortcfg.cache.folder import CacheFolder, key_of
-from ortcfg.support.kernel_files import is_in_memory
+from ortcfg.cache import records
+from ortcfg.cache.folder import CacheFolder
+from ortcfg.cache.sealing import name_of
+from ortcfg.support import dependencies
+from ortcfg.support.dependencies import Dependencies, FileState, state_of
+from ortcfg.support.file_changes import later_writes_will_show
 
-_SECOND = 10**9
-_CLOCK_TICK = _SECOND // 50  # File times move in steps, and none is longer on a modern system.
-_COARSE_CLOCK_TICK = 2 * _SECOND  # The step of a file system that keeps only whole seconds.
 _CHUNK = 256 * 1024  # Small enough to still be in the CPU's cache when it is hashed.
-
-
-class _Identity(NamedTuple):
-    device: int
-    inode: int
-    size: int
-    modified: int
-    changed: int
 
 
 class Digest(NamedTuple):
     value: str
-    paths: Sequence[Path]
-    identities: list[_Identity | None]  # None where there is no such file
+    states: dict[str, FileState | None]  # by path, with None where there is no such file
 
     @property
     def size(self) -> int:
-        return sum(identity.size for identity in self.identities if identity)
+        return sum(state[2] for state in self.states.values() if state)
 
     def is_current(self) -> bool:
         """Whether the files are untouched since. One that was changed and changed back is not."""
-        return list(map(_identity, self.paths)) == self.identities
+        return all(state_of(path) == state for path, state in self.states.items())
+
+    def depend_on(self) -> None:
+        """Make the work that is under way depend on these files."""
+        for path, state in self.states.items():
+            dependencies.note("state", path, state)
 
 
 def digest_of(cache: CacheFolder, paths: Sequence[Path]) -> Digest:
     """One hash of these files' contents, which notes those that are missing."""
-    identities = list(map(_identity, paths))
-    present = [identity for identity in identities if identity]
-    if not present:
-        return Digest(f"{len(paths)} missing", paths, identities)
-    # One record serves the whole group, so a model in thousands of files needs only one.
-    key = key_of("digest", [(file.device, file.inode) for file in present])
-    state, record = key_of(identities), cache.read(key)
-    if record and record["state"] == state:
-        return Digest(record["value"], paths, identities)
+    states = {os.fspath(path): state_of(path) for path in paths}
+    if not any(states.values()):
+        return Digest(f"{len(paths)} missing", states)
+    # One record serves the whole group, so a model in thousands of files needs only one. Its key
+    # has no path, so it outlasts the renaming of a draft.
+    key = "digest", list(states.values())
+    if value := records.read(str(cache.path), key):
+        return Digest(value, states)
 
-    will_remember = cache.can_remember() and _a_write_would_show(present)
+    is_vouched_for = later_writes_will_show(states)
     buffer = memoryview(bytearray(_CHUNK))
-    hashes = [
-        identity and _hash(path, buffer, flush=will_remember)
-        for path, identity in zip(paths, identities, strict=True)
-    ]
-    digest = Digest(key_of(hashes), paths, identities)
-    if will_remember and digest.is_current():
-        cache.write(key, {"state": state, "value": digest.value})
+    hashes = [_hash(path, buffer) if os.path.isfile(path) else None for path in states]
+    digest = Digest(name_of(hashes), states)
+    if is_vouched_for and digest.is_current():
+        records.write(str(cache.path), key, digest.value, Dependencies())
+    else:
+        dependencies.expire()
     return digest
 
 
 def digest_of_bytes(content: bytes) -> Digest:
     """The same value that a file with this content gets."""
-    return Digest(key_of([xxh3_128(content).hexdigest()]), [], [])
+    dependencies.expire()  # No record can tell these bytes from others.
+    return Digest(name_of([xxh3_128(content).hexdigest()]), {})
 
 
-def _hash(path: Path, buffer: memoryview, flush: bool) -> str:
+def _hash(path: str, buffer: memoryview) -> str:
     hasher = xxh3_128()
     with open(path, "rb", buffering=0) as file:
-        if flush:
-            # A write through a mapping moves the change time only if its page was clean. This
-            # cleans every page, and also keeps a power cut from leaving zeros behind a record.
-            with suppress(OSError):  # A read-only file system has no fsync, and needs none.
-                os.fsync(file.fileno())
         while size := file.readinto(buffer):
             hasher.update(buffer[:size])
     return hasher.hexdigest()
-
-
-def _identity(path: Path) -> _Identity | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    if not stat.S_ISREG(status.st_mode):
-        return None
-    return _Identity(
-        status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    )
-
-
-def _a_write_would_show(files: list[_Identity]) -> bool:
-    """Whether any later write will move a change time. It waits a moment if that makes it so."""
-    if os.name == "nt":
-        return False  # There, st_ctime is the time of creation.
-    if any(map(is_in_memory, {file.device for file in files})):
-        return False  # There, pages are never cleaned, so a write through a mapping never shows.
-    changed = max(file.changed for file in files)
-    tick = _CLOCK_TICK if changed % _SECOND else _COARSE_CLOCK_TICK
-    until_next_tick = changed + tick - time.time_ns()
-    if until_next_tick > _CLOCK_TICK:
-        return False
-    time.sleep(max(until_next_tick, 0) / _SECOND)
-    return True

@@ -7,11 +7,12 @@ processes who is building what, so that they can wait for that entry and share i
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ortcfg.cache.folder import FOLDER_MODE, CacheFolder, remove_folder
+from ortcfg.cache.folder import PRIVATE_FOLDER_MODE, CacheFolder, remove_folder
+from ortcfg.support.guest import ignoring, own_imports
 
 _ABANDONED_AFTER = 24 * 3600  # seconds; the process id may have been given to another by then
 
@@ -44,7 +45,7 @@ def new_draft(cache: CacheFolder, key: str) -> Iterator[Draft]:
             remove_folder(old.path)
     started, process = time.time_ns(), os.getpid()
     path = cache.subfolder("drafts") / f"{key}-{started}-{process}-{os.urandom(8).hex()}"
-    path.mkdir(FOLDER_MODE)
+    path.mkdir(PRIVATE_FOLDER_MODE)
     try:
         yield Draft(started, process, key, path)
     finally:
@@ -54,7 +55,7 @@ def new_draft(cache: CacheFolder, key: str) -> Iterator[Draft]:
 def _drafts(cache: CacheFolder) -> list[Draft]:
     found = []
     for path in cache.own("drafts"):
-        with suppress(ValueError):
+        with ignoring(ValueError):
             key, started, process, _ = path.name.split("-")
             found.append(Draft(int(started), int(process), key, path))
     return found
@@ -65,7 +66,8 @@ def _status(draft: Draft) -> str | None:
 
     A builder in another container looks as if it had. Its work is then only done twice.
     """
-    import psutil  # Imported late: only a build that meets another's draft gets here.
+    with own_imports():
+        import psutil  # Imported late: only a build that meets another's draft gets here.
 
     try:
         status: str = psutil.Process(draft.process).status()

@@ -9,7 +9,6 @@ from ortcfg.errors import ArgumentError
 from ortcfg.profiles.compose.hydra_keys import is_for_hydra
 from ortcfg.profiles.compose.yaml_writing import dump_yaml
 from ortcfg.profiles.files import ProfileFiles
-from ortcfg.profiles.loading import BASELINE, DEFAULT
 
 
 def show_config(
@@ -42,8 +41,12 @@ def show_config(
 
 def job_config(command: Command, lines: list[str], resolve: bool = True) -> dict[str, Any]:
     """The settings and arguments of one job, as nested data. Raises if they are wrong."""
-    unless_named = BASELINE if command.verb.name == "tune" else DEFAULT
-    return read_request(command, lines).config(resolve, unless_named)
+    return read_request(command, lines).config(resolve, command.verb.unless_named)
+
+
+def stored_job_config(command: Command, lines: list[str]) -> dict[str, Any]:
+    """The same for a job's folder, where a variable's text must not go."""
+    return read_request(command, lines).config_for_sharing(command.verb.unless_named)
 
 
 def profile_files(command: Command, lines: list[str]) -> ProfileFiles:

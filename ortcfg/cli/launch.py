@@ -16,8 +16,8 @@ def run_once(command: Command, lines: list[str]) -> Outcome:
 
 def run_verb(command: Command, request: Request) -> Outcome:
     """Import the code of the command's verb, and call it with the request."""
-    module, _, function = command.verb.code.partition(":")
-    outcome: Outcome = getattr(import_module(f"ortcfg.cli.{module}"), function)(request)
+    name = command.verb.code
+    outcome: Outcome = getattr(import_module(f"ortcfg.cli.verbs.{name}"), name)(request)
     return outcome
 
 

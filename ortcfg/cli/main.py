@@ -4,7 +4,6 @@ A command should start quickly, so whatever only some commands need is imported 
 """
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -15,7 +14,9 @@ from ortcfg.cli.streams import printing, say, usable_streams
 from ortcfg.cli.usage import help_for
 from ortcfg.cli.verb import Verb
 from ortcfg.cli.verbs import APPLY, VERBS
-from ortcfg.errors import ArgumentError, did_you_mean
+from ortcfg.errors import ArgumentError
+from ortcfg.support.dependencies import absolute
+from ortcfg.support.spelling import did_you_mean
 from ortcfg.version import __version__
 
 
@@ -101,8 +102,8 @@ def _launch(
     from ortcfg.cli import launch
     from ortcfg.cli.request import Command
 
-    config_dir = os.path.abspath(flags.config_dir) if flags.config_dir else None
-    command = Command(verb, word, config_dir, tuple(program))
+    config_dir = absolute(flags.config_dir) if flags.config_dir else None
+    command = Command(verb, word, config_dir, tuple(program), owns_process)
     as_json = launch.wants_json(command, lines)
     if flags.cfg:
         from ortcfg.cli.composed import show_config
@@ -112,11 +113,6 @@ def _launch(
         from ortcfg.cli.sweeps import run_sweep
 
         outcome = run_sweep(command, lines)
-    elif verb.name == "record":
-        from ortcfg.cli.record import record
-
-        # It offers the overrides for pasting, so it needs them as they were typed.
-        outcome = record(command, lines, owns_process)
     else:
         outcome = launch.run_once(command, lines)
     _show(outcome, as_json)

@@ -59,7 +59,6 @@ MEASURING_VERBS = (
     Verb(
         "bench",
         "Measure profiles side by side on a model, a recording or a whole command.",
-        "measure:bench",
         (
             SettingSpec("profiles", ListOf(ListOf(TEXT)), "The profiles, the baseline first."),
             output_file("output", "A JSON file for the raw samples."),
@@ -67,6 +66,7 @@ MEASURING_VERBS = (
             *BENCH,
         ),
         takes_program=True,
+        job_files=(("output", "result.json"),),
         epilogue=(
             "The exit status is 1 if a profile fails, or changes the outputs beyond tolerance=.\n"
             "A command must end by itself. It runs once for each profile in each round.\n"
@@ -76,7 +76,6 @@ MEASURING_VERBS = (
     Verb(
         "tune",
         "Search for a better profile, and confirm it.",
-        "measure:tune",
         (
             output_file(
                 "output", "A YAML file for the profile, or a .json file for the raw samples."
@@ -86,13 +85,14 @@ MEASURING_VERBS = (
             SettingSpec("space.*", _CheckedLater(), "The values to try for a key."),
             *TUNE,
         ),
+        unless_named="stock",
+        job_files=(("output", "profile.yaml"), ("samples", "result.json")),
         epilogue="If the budget ends before there is an answer, tune writes no profile, names a "
         "budget that would do, and exits with 1.",
     ),
     Verb(
         "trace",
         "Say where a model's time goes: by operator type, node and provider.",
-        "measure:trace",
         (MODEL, INPUTS, _RECORDING, _REPORT, OVERWRITE, *TRACE),
     ),
 )

@@ -2,20 +2,19 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+from ortcfg.cli.outcome import Outcome
 from ortcfg.cli.request import Request
 from ortcfg.errors import ArgumentError
 from ortcfg.model.source import Model
-from ortcfg.plan.guards.model import source_files, written_files
+from ortcfg.plan.planner.guards.model import replaced_files, source_files
 from ortcfg.profiles.files import profile_files_used
 from ortcfg.profiles.profile import Profile
-from ortcfg.support.files import is_same_file, is_stream, probe_folder, require_writable
+from ortcfg.support.files import is_same_file, is_stream, probe_folder, require_writable, write_text
 
 _OUTPUT_ARGUMENTS = ("output", "samples", "report")
 _INPUT_ARGUMENTS = ("inputs", "source")
-
-# The runtime reads this file if it exists, and writes it only if it does not.
-_NEVER_REPLACED = "session.node_partition_config_file"
 
 
 def require_free(
@@ -57,9 +56,7 @@ def _outputs(request: Request, profiles: list[Profile]) -> list[tuple[str, Path]
     outputs = {(key, Path(arguments[key])) for key in _OUTPUT_ARGUMENTS if key in arguments}
     model_folder = Path(arguments.get("model", "")).parent
     for profile in profiles:
-        by_key = dict(written_files(profile._settings, model_folder))
-        by_key.pop(_NEVER_REPLACED, None)
-        outputs.update(by_key.items())
+        outputs.update(replaced_files(profile._settings, model_folder).items())
     return sorted(outputs)
 
 
@@ -68,9 +65,21 @@ def _inputs(request: Request, model: Model | None, profiles: list[Profile]) -> l
     for key in _INPUT_ARGUMENTS:
         if key in request.arguments:
             path = Path(request.arguments[key])
-            inputs += [path, *path.glob("*.npz")]
+            inputs += [path, *path.glob("*.np[yz]")]
     for profile in profiles:
         inputs += map(Path, profile.get("custom_ops_libraries", ()))
         if model:
             inputs += source_files(model, profile._settings)
     return inputs
+
+
+def deliver(request: Request, text: str, data: dict[str, Any], notes: list[str]) -> Outcome:
+    """Write the text to output=, or else show it."""
+    output = request.arguments.get("output")
+    if output is None:
+        view = [text.rstrip("\n")]
+    else:
+        write_text(output, text, may_overwrite(request))
+        # The stream may be standard output, where a remark would spoil the text.
+        view = [] if is_stream(output) else [f"Wrote {output}."]
+    return Outcome(data | {"text": text, "notes": notes}, view, notes)

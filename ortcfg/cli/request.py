@@ -1,24 +1,26 @@
 """A command's overrides, sorted into profiles, settings and the verb's own arguments."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ortcfg.cli.verb import COMMON, Verb
 from ortcfg.cli.verbs import APPLY, VERBS
-from ortcfg.errors import ArgumentError, Problem, did_you_mean
+from ortcfg.errors import ArgumentError, Problem
 from ortcfg.profiles.compiled import compose_anew, parsed_overrides
 from ortcfg.profiles.compose.hydra_keys import is_for_hydra
 from ortcfg.profiles.escaping import escape_interpolations
 from ortcfg.profiles.files import GROUP, ProfileFiles
-from ortcfg.profiles.loading import DEFAULT
+from ortcfg.profiles.loading import inspect_profile
+from ortcfg.profiles.naming import meaning_of
 from ortcfg.profiles.nesting import nested
 from ortcfg.profiles.profile import Profile
-from ortcfg.profiles.resolver import inspect_names, names_from_variable
 from ortcfg.settings.catalogue import CATALOGUE, Catalogue
 from ortcfg.settings.declaration import SettingSpec
 from ortcfg.settings.entries import Entry, check_entries, layer
 from ortcfg.settings.kinds import TEXT
 from ortcfg.settings.values import Settings, raise_errors
+from ortcfg.support.spelling import did_you_mean
 
 
 class Command(NamedTuple):
@@ -28,6 +30,7 @@ class Command(NamedTuple):
     word: str | None
     config_dir: str | None
     program: tuple[str, ...] = ()  # the words after --
+    owns_process: bool = False  # whether this process exists only for the command
 
 
 class Request(NamedTuple):
@@ -37,16 +40,15 @@ class Request(NamedTuple):
     overrides: list[Entry]  # of settings, not yet checked
     arguments: Settings
     program: tuple[str, ...]
+    lines: tuple[str, ...] = ()  # all the overrides, as they were typed
+    owns_process: bool = False
 
-    def profile(self, unless_named: str = DEFAULT) -> Profile:
-        return self.load(self.names or [unless_named], self.overrides)
+    def profile(self, unless_named: str | None = None) -> Profile:
+        """The named profile with the overrides. Without a name of either kind, the default one."""
+        return self.load(self.names or ([unless_named] if unless_named else None), self.overrides)
 
-    def profile_for_sessions(self) -> Profile:
-        """Like `profile`, with ORTCFG_PROFILE in the place of `default`."""
-        return self.load(self.names or names_from_variable() or [DEFAULT], self.overrides)
-
-    def load(self, names: list[str], overrides: list[Entry]) -> Profile:
-        profile, problems = inspect_names(self.files, names, overrides)
+    def load(self, names: list[str] | None, overrides: list[Entry]) -> Profile:
+        profile, problems = inspect_profile(self.files, names, overrides)
         raise_errors(problems)
         return profile
 
@@ -61,13 +63,22 @@ class Request(NamedTuple):
             if key.partition(".")[0] in keys and needed not in self.arguments:
                 raise ArgumentError(f"{key}= has no effect without {needed}=.")
 
-    def config(self, resolve: bool, unless_named: str) -> dict[str, Any]:
+    def config(self, resolve: bool, unless_named: str | None) -> dict[str, Any]:
         """The settings and arguments as nested data, as `--cfg job` shows them."""
         settings = self.profile(unless_named)._settings.plain()
         if not resolve:
-            written = compose_anew(self.files, self.names or [unless_named], self.overrides).written
-            settings |= {k: written[k].value for k in settings if "${" in str(written[k].value)}
+            names = self.names or ([unless_named] if unless_named else None)
+            layers = meaning_of(names, self.files)
+            of_files = [name for name in layers.names if name not in layers.handlers]
+            written = compose_anew(self.files, of_files, self.overrides).written
+            for key in settings.keys() & written.keys():
+                if "${" in str(written[key].value):
+                    settings[key] = written[key].value
         return nested(settings | dict(self.arguments))
+
+    def config_for_sharing(self, unless_named: str | None) -> dict[str, Any]:
+        """The same, resolved but for the text of variables, as a sweep's folder keeps it."""
+        return nested(self.profile(unless_named)._settings.as_written() | dict(self.arguments))
 
 
 def read_request(command: Command, lines: list[str]) -> Request:
@@ -90,7 +101,16 @@ def read_request(command: Command, lines: list[str]) -> Request:
     arguments, problems = check_entries(given.values(), own)
     raise_errors(problems)
     overrides = [entry for entry in entries if not own.covers(entry.key)]
-    return Request(command.word, files, names, overrides, Settings(arguments), command.program)
+    return Request(
+        command.word,
+        files,
+        names,
+        overrides,
+        Settings(arguments),
+        command.program,
+        tuple(lines),
+        command.owns_process,
+    )
 
 
 def _unknown_arguments(entries: list[Entry], verb: Verb, own: Catalogue) -> Iterator[Problem]:
@@ -114,20 +134,28 @@ def _is_nearly_a_setting(key: str) -> bool:
     return "." in key and bool(did_you_mean(key.partition(".")[0], CATALOGUE.sections, cutoff=0.8))
 
 
+def _has_text(value: Any) -> bool:
+    """Whether the value is more than numbers and switches."""
+    return bool(re.search(r"[a-z]", re.sub(r"true|false", "", str(value).lower())))
+
+
 def _resolved(
     files: ProfileFiles, names: list[str], entries: list[Entry], own: Catalogue, known: Catalogue
 ) -> list[Entry]:
     """Let arguments and settings refer to each other. A setting that fails is tried again later."""
     composition = compose_anew(files, names, entries, known)
     raise_errors(problem for problem in composition.problems if own.find(problem.key or ""))
-    values = {entry.key: entry.value for entry in composition.entries}
+    values = {entry.key: entry for entry in composition.entries}
 
     def resolved(entry: Entry) -> Entry:
         if "${" not in str(entry.value) or entry.key not in values:
             return entry
-        value = values[entry.key]
-        return entry._replace(
-            value=value if own.covers(entry.key) else escape_interpolations(value)
+        _, value, source = values[entry.key]
+        if source.written and _has_text(value) and entry.key.startswith("space."):
+            remedy = "Write the values out, or put the interpolation in the profile."
+            raise_errors([entry.problem("the results would show this variable's text", remedy)])
+        return Entry(
+            entry.key, value if own.covers(entry.key) else escape_interpolations(value), source
         )
 
     return list(map(resolved, entries))

@@ -4,7 +4,7 @@ import os
 from functools import partial
 from typing import Any
 
-from ortcfg.cli.composed import job_config, profile_files
+from ortcfg.cli.composed import profile_files, stored_job_config
 from ortcfg.cli.job_process import run_in_own_process, stopping_launched_processes
 from ortcfg.cli.launch import overrides_of, run_verb
 from ortcfg.cli.outcome import INTERRUPTED, Outcome
@@ -13,26 +13,21 @@ from ortcfg.errors import ArgumentError
 from ortcfg.profiles.compose.sweep import Job, sweep
 from ortcfg.profiles.files import tracking_profile_files
 
-# What each job of a verb keeps in its folder, unless told otherwise.
-_JOB_FILES = {
-    "bench": {"output": "result.json"},
-    "tune": {"output": "profile.yaml", "samples": "result.json"},
-}
-
 
 def run_sweep(command: Command, lines: list[str]) -> Outcome:
     """Run the command once for each combination of the values in its overrides."""
-    if command.verb.name == "run":
-        raise ArgumentError("run becomes its command, so it cannot go with --multirun.")
-    if command.verb.name == "record":
-        raise ArgumentError("record watches one command, so it cannot go with --multirun.")
+    if command.verb.stands_in:
+        name = command.verb.name
+        raise ArgumentError(f"{name} stands in for one command, so it cannot go with --multirun.")
     _require_separate_outputs(command, lines)
     files = profile_files(command, lines)
     mode_overrides = overrides_of("hydra.mode", lines)
     lines = [line for line in lines if line not in mode_overrides]
     try:
         with stopping_launched_processes():
-            done = sweep(files, lines, partial(job_config, command), partial(_launch_job, command))
+            done = sweep(
+                files, lines, partial(stored_job_config, command), partial(_launch_job, command)
+            )
     except KeyboardInterrupt:
         message = "Interrupted. Each job that had started keeps what it measured in its folder."
         return Outcome({"jobs": []}, [], [message], INTERRUPTED)
@@ -62,9 +57,9 @@ def _launch_job(command: Command, job: Job) -> tuple[Job, Outcome]:
 
 def _run_job(command: Command, job: Job) -> Outcome:
     with job.resolvers(), tracking_profile_files():
-        job.record_config(job_config(command, job.overrides))
+        job.record_config(stored_job_config(command, job.overrides))
         request = read_request(command, job.overrides)
-        outputs = dict(_JOB_FILES.get(command.verb.name, {}))
+        outputs = dict(command.verb.job_files)
         for key in _output_keys(command):
             if key in request.arguments:
                 outputs[key] = request.arguments[key]

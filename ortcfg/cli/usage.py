@@ -11,8 +11,6 @@ _SETTINGS = (
     ("+profile=NAME", "A profile, or several as [a,b], where the later ones win."),
     ("KEY=VALUE", "Overrides a setting. 'ortcfg explain' lists them."),
 )
-# These stand for one command, which owns standard output. So format= and --multirun are refused.
-_WRAPPERS = ("run", "record")
 _FLAGS = (
     ("--config-dir DIR", "Your profiles are DIR/profile/NAME.yaml. Also ORTCFG_CONFIG_DIR."),
     ("--cfg job|hydra|all", "Print the composed config. Takes --resolve and --package."),
@@ -30,7 +28,7 @@ def help_for(verb: Verb) -> str:
         words.append("[-- COMMAND ...]")
     arguments = list(_SETTINGS) if verb.takes_settings else []
     common, flags = list(COMMON), list(_FLAGS)
-    if verb.name in _WRAPPERS:
+    if verb.stands_in:
         common = [spec for spec in common if spec.key != "format"]
         flags = [row for row in flags if row[0] != "--multirun"]
     arguments += map(_argument_row, (*verb.arguments, *common))

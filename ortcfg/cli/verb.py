@@ -9,12 +9,20 @@ from ortcfg.settings.kinds import FLAG, PATH, Choice
 class Verb(NamedTuple):
     name: str
     summary: str
-    code: str  # module:function, under ortcfg.cli
     arguments: tuple[SettingSpec, ...] = ()
     takes_settings: bool = True
     word: str | None = None  # what may follow the verb, other than overrides
     takes_program: bool = False  # whether `-- COMMAND ...` may end the line
+    # Whether it stands in for that command, which then owns the process and its standard output.
+    stands_in: bool = False
+    unless_named: str | None = None  # its profile where none is named, if not the default one
+    job_files: tuple[tuple[str, str], ...] = ()  # what each job of a sweep keeps, by argument
     epilogue: str = ""  # the last paragraph of its help
+
+    @property
+    def code(self) -> str:
+        """The name of its module in `verbs`, and of the function there."""
+        return {"": "apply", "list": "list_", "import": "import_"}.get(self.name, self.name)
 
 
 COMMON = (
@@ -24,7 +32,7 @@ COMMON = (
 
 MODEL = SettingSpec("model", PATH, "An .onnx or .ort file.")
 INPUTS = SettingSpec(
-    "inputs", PATH, "An .npz file, or a folder of them. Unset, they are generated."
+    "inputs", PATH, "An .npz or .npy file, or a folder of them. Unset, they are generated."
 )
 OVERWRITE = SettingSpec("overwrite", FLAG, "Replace files that exist.")
 

@@ -8,19 +8,21 @@ import sys
 from functools import wraps
 from typing import Any
 
-from ortcfg.backends.official import forks, history, private
+from ortcfg.backends.official import forks, history, model_packages, private
 from ortcfg.backends.official.opening import give_profile, has_profile, open_with_profile
 from ortcfg.backends.official.package import runtime_build
 from ortcfg.errors import LibraryError
-from ortcfg.launch._ortcfg_import_hook import AfterImport
-from ortcfg.machine.installed import OLDEST_RUNTIME
-from ortcfg.profiles.imposed import imposed
+from ortcfg.launch.startup._ortcfg_import_hook import AfterImport
+from ortcfg.profiles.chosen import imposed
+from ortcfg.support.guest import raise_if_the_programs
 from ortcfg.support.locks import Lock
 from ortcfg.support.log import warn_once
+from ortcfg.version import OLDEST_RUNTIME
 
 _changing = Lock()
 _wrapper: Any = None
 _history_is_kept = False
+_package_methods: list[tuple[Any, str, Any]] = []  # each class, a method's name, and that method
 
 
 def install() -> None:
@@ -33,14 +35,19 @@ def install() -> None:
     wrap()
 
 
-def wrap() -> None:
-    """`onnxruntime` must have been imported."""
+def wrap(is_at_import: bool = False) -> None:
+    """`onnxruntime` must have been imported. `is_at_import` says that this has only just ended."""
     try:
         session_class = private.session_class()
         with _changing:
             _wrap_open_method(session_class)
-            history.start()
+            history.start(is_at_import)
+            if not _package_methods:
+                for cls, name, wrapper in model_packages.wrappers():
+                    _package_methods.append((cls, name, vars(cls)[name]))
+                    setattr(cls, name, wrapper)
     except Exception as error:
+        raise_if_the_programs(error)
         message = f"This onnxruntime cannot be patched, so no profile applies: {error!r}."
         choice = imposed()
         if choice and choice.strict:
@@ -53,7 +60,7 @@ def keep_history() -> None:
     global _history_is_kept
     with _changing:
         _history_is_kept = True
-        history.start()
+        history.start(is_at_import=True)
 
 
 def uninstall() -> None:
@@ -65,6 +72,8 @@ def uninstall() -> None:
         _on_import.remove()
         if not _history_is_kept:
             history.stop()
+        while _package_methods:
+            setattr(*_package_methods.pop())
         # A session that outlives its patch needs the wrapper to plan again in `set_providers`.
         # The wrapper does nothing for any other.
         if _wrapper is None or forks.any_are_alive():
@@ -98,4 +107,4 @@ def _wrap_open_method(session_class: type) -> None:
     _wrapper = open_session
 
 
-_on_import = AfterImport("onnxruntime", wrap)
+_on_import = AfterImport("onnxruntime", lambda: wrap(is_at_import=True))

@@ -1,22 +1,26 @@
 """`ortcfg.patch`: a profile for the official sessions that other code opens."""
 
-from typing import Self
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Self
 
 from ortcfg.backends.official.package import prepare_import
 from ortcfg.launch import hook
-from ortcfg.profiles import imposed
-from ortcfg.profiles.imposed import Choice, choose
-from ortcfg.profiles.resolver import ProfileLike
-from ortcfg.support.files import StrPath
+from ortcfg.profiles.choosing import choose
+from ortcfg.profiles.chosen import ChosenProfile, patches
+
+if TYPE_CHECKING:
+    from ortcfg.profiles.resolver import ProfileLike
+    from ortcfg.support.files import StrPath
 
 
 class Patch:
     """It is in force from the moment that it is made, until `undo` or the end of its block."""
 
-    def __init__(self, choice: Choice) -> None:
-        self._name = choice.profile.name
-        prepare_import(choice.profile.settings.effective("env.telemetry"))
-        imposed.patches[self] = choice
+    def __init__(self, profile: ChosenProfile) -> None:
+        self._name = profile.name
+        prepare_import(profile.telemetry)
+        patches[self] = profile
         try:
             hook.install()
         except BaseException:
@@ -25,7 +29,7 @@ class Patch:
 
     def undo(self) -> None:
         """End the patch. Sessions that were opened under it keep its profile."""
-        if imposed.patches.pop(self, None):
+        if patches.pop(self, None):
             hook.uninstall()
 
     def __enter__(self) -> Self:
@@ -35,7 +39,7 @@ class Patch:
         self.undo()
 
     def __repr__(self) -> str:
-        state = "in force" if self in imposed.patches else "undone"
+        state = "in force" if self in patches else "undone"
         return f"<ortcfg.patch of profile {self._name or '(unnamed)'}, {state}>"
 
 
@@ -56,4 +60,4 @@ def patch(
     Raises:
         ProfileError: The profile is wrong.
     """
-    return Patch(choose(profile, config_dir, strict)._replace(strict=strict))
+    return Patch(choose(profile, config_dir, strict)._replace(strict=strict, is_named=False))

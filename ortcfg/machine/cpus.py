@@ -3,17 +3,13 @@
 import os
 import sys
 from collections.abc import Iterable
-from pathlib import Path
-from typing import NamedTuple
 
 from ortcfg.machine import processor
 from ortcfg.machine.cgroups import cpu_quota
-from ortcfg.support.kernel_files import ROOT, read_words
+from ortcfg.machine.facts import Cpus
+from ortcfg.support.kernel_files import read_words
 
-
-class ThreadCount(NamedTuple):
-    number: int
-    reason: str
+_process_workers = 1
 
 
 def allowed_cpus() -> set[int]:
@@ -41,7 +37,7 @@ def this_cpu() -> str:
     return f"{processor.name()}, {len(allowed_cpus())} CPUs"
 
 
-def physical_cores(cpus: Iterable[int], root: Path = ROOT) -> int:
+def physical_cores(cpus: Iterable[int], root: str = "") -> int:
     if sys.platform == "win32" and (allowed_cores := _cores_in_windows_mask()):
         return len(allowed_cores)
     if sys.platform != "linux":
@@ -51,26 +47,28 @@ def physical_cores(cpus: Iterable[int], root: Path = ROOT) -> int:
     cores = set()
     for cpu in cpus:
         # The CPUs of one core all have the same list of siblings.
-        siblings = root / f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
+        siblings = f"{root}/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
         cores.add(" ".join(read_words(siblings)) or str(cpu))
     return len(cores)
 
 
-def is_confined() -> bool:
-    """Whether ORT's default pool, which is sized for the host, is too large here."""
-    cpus = allowed_cpus()
-    if len(cpus) < (os.cpu_count() or 1):
-        return True
-    quota = cpu_quota()
-    return quota is not None and quota < physical_cores(cpus)
+def set_process_workers(workers: int) -> None:
+    """From now on, this is `env.workers` for the profiles that do not set it."""
+    global _process_workers
+    _process_workers = workers
 
 
-def share_of_cores(workers: int = 1, root: Path = ROOT) -> ThreadCount:
-    """The cores that one of `workers` equal processes can keep busy."""
-    count = physical_cores(allowed_cpus(), root)
-    reason = f"{count} physical core(s) in the affinity mask"
-    if (quota := cpu_quota(root)) is not None and quota < count:
-        count, reason = int(quota), f"{reason}, capped by a CPU quota of {quota:g}"
-    if workers > 1:
-        count, reason = count // workers, f"{reason}, divided by {workers} workers"
-    return ThreadCount(max(1, count), reason)
+def cpus_here(root: str = "") -> Cpus:
+    allowed = tuple(sorted(allowed_cpus()))
+    return Cpus(
+        allowed=allowed,
+        on_host=os.cpu_count() or 1,
+        cores=physical_cores(allowed, root),
+        quota=cpu_quota(root),
+        workers=_process_workers,
+        variables={
+            name: os.environ[name]
+            for name in ("ORT_INTRA_OP_NUM_THREADS", "ORT_INTER_OP_NUM_THREADS")
+            if os.environ.get(name)
+        },
+    )

@@ -3,49 +3,36 @@
 import os
 import re
 import sys
-from importlib.util import find_spec
-from pathlib import Path
-from typing import NamedTuple
 
 from ortcfg.errors import LibraryError
-from ortcfg.machine.runtime_packages import install_fault
+from ortcfg.support.guest import find_spec, ignoring
+from ortcfg.version import OLDEST_RUNTIME
 
-OLDEST_RUNTIME = 20  # Runtimes are named by their minor version: 20 is ONNX Runtime 1.20.
-
-_FILE_PATTERNS = {"win32": "onnxruntime.dll", "darwin": "libonnxruntime.*dylib"}
-
-
-class RuntimeBuild(NamedTuple):
-    """Enough to tell one build of the runtime from another."""
-
-    version: str
-    library_size: int
-
-    @property
-    def minor(self) -> int:
-        return int(self.version.split(".")[1])
+# How the name of the library's file starts and ends.
+_FILE_NAMES = {"win32": ("onnxruntime.dll", ""), "darwin": ("libonnxruntime.", "dylib")}
 
 
-def libraries_in(package_folder: str) -> list[Path]:
+def libraries_in(package_folder: str) -> list[str]:
     """The C libraries that the `onnxruntime` package holds. There should be one.
 
     A package that has overwritten another leaves that one's library behind. It is passed over, so
     that both back ends run the same build.
     """
-    pattern = _FILE_PATTERNS.get(sys.platform, "libonnxruntime.so*")
-    found = sorted(Path(package_folder, "capi").glob(pattern))
-    if len(found) > 1 and (version := _package_version(package_folder)):
-        return [path for path in found if _version_in(path.name) == version] or found
-    return found
+    start, end = _FILE_NAMES.get(sys.platform, ("libonnxruntime.so", ""))
+    folder, names = os.path.join(package_folder, "capi"), []
+    with ignoring(OSError):
+        names = [n for n in sorted(os.listdir(folder)) if n.startswith(start) and n.endswith(end)]
+    if len(names) > 1 and (version := _package_version(package_folder)):
+        names = [name for name in names if _version_in(name) == version] or names
+    return [os.path.join(folder, name) for name in names]
 
 
 def _package_version(package_folder: str) -> str | None:
-    try:
-        source = Path(package_folder, "__init__.py").read_text("utf-8", "replace")
-    except OSError:
-        return None
-    assignment = re.search(r"^__version__ = .*", source, re.MULTILINE)
-    return _version_in(assignment[0]) if assignment else None
+    with ignoring(OSError), open(os.path.join(package_folder, "__init__.py"), "rb") as file:
+        for line in file:
+            if line.startswith(b"__version__ = "):
+                return _version_in(os.fsdecode(line))
+    return None
 
 
 def _version_in(text: str) -> str | None:
@@ -53,25 +40,34 @@ def _version_in(text: str) -> str | None:
     return version[0] if version else None
 
 
-def find_library() -> Path:
+def find_library() -> str:
     """The C library, found without importing `onnxruntime`: that is a second copy of it."""
     if named := os.environ.get("ORTCFG_LIBRARY"):
         if not os.path.isfile(named):
             raise LibraryError(f"ORTCFG_LIBRARY names '{named}', which is not a file.")
-        return Path(named).absolute()
+        return os.path.abspath(named)
     package = find_spec("onnxruntime")
     folders = package and package.submodule_search_locations
     found = [path for folder in folders or () for path in libraries_in(folder)]
     if not found:
-        remedy = install_fault() or (
+        remedy = _repair_or(
             f"Install onnxruntime 1.{OLDEST_RUNTIME} or later, or name the library's file in "
             "ORTCFG_LIBRARY."
         )
         raise LibraryError(f"The ONNX Runtime library was not found. {remedy}")
-    if len({path.resolve() for path in found if _version_in(path.name)}) > 1:
-        remedy = install_fault() or (
-            "Uninstall every onnxruntime package and install one, or name one file in "
-            "ORTCFG_LIBRARY."
-        )
-        raise LibraryError(f"'{found[0].parent}' holds several versions of the library. {remedy}")
+    if len(found) > 1:
+        versioned = {os.path.realpath(p) for p in found if _version_in(os.path.basename(p))}
+        if len(versioned) > 1:
+            remedy = _repair_or(
+                "Uninstall every onnxruntime package and install one, or name one file in "
+                "ORTCFG_LIBRARY."
+            )
+            folder = os.path.dirname(found[0])
+            raise LibraryError(f"'{folder}' holds several versions of the library. {remedy}")
     return found[0]
+
+
+def _repair_or(remedy: str) -> str:
+    from ortcfg.machine.runtime_packages import install_fault  # A sound installation is spared it.
+
+    return str(install_fault() or remedy)

@@ -1,19 +1,27 @@
 """What kind of processor this is. Optimized graphs and packed weights depend on it."""
 
 import itertools
-import platform
+import os
 import sys
 from functools import cache
 from importlib import import_module
 
 
+def _architecture() -> str:
+    if sys.platform == "win32":
+        return os.environ.get("PROCESSOR_ARCHITECTURE", "")
+    return os.uname().machine
+
+
 def is_x86() -> bool:
-    return platform.machine().lower() in ("x86_64", "amd64", "i386", "i686", "x86")
+    return _architecture().lower() in ("x86_64", "amd64", "i386", "i686", "x86")
 
 
 @cache
 def _kernel_view() -> dict[str, str]:
     if sys.platform != "linux":
+        import platform  # Imported late: it is slow to load.
+
         return {"model name": platform.processor()}
     with open("/proc/cpuinfo", encoding="utf-8") as file:
         first_cpu = (line.partition(":") for line in itertools.takewhile(str.strip, file))
@@ -27,14 +35,14 @@ def _usable_features() -> list[str]:
 
 
 def name() -> str:
-    return _kernel_view().get("model name") or platform.machine()
+    return _kernel_view().get("model name") or _architecture()
 
 
 def features() -> list[str]:
     listed = _kernel_view().get("flags") or _kernel_view().get("Features", "")
-    return [platform.machine(), name(), *_usable_features(), *sorted(listed.split())]
+    return [_architecture(), name(), *_usable_features(), *sorted(listed.split())]
 
 
 def block_layout() -> str:
     """Names the channel blocking that level `all` bakes into convolution weights."""
-    return "AVX-512" if "AVX512F" in _usable_features() else f"plain {platform.machine().lower()}"
+    return "AVX-512" if "AVX512F" in _usable_features() else f"plain {_architecture().lower()}"

@@ -1,8 +1,7 @@
 """The pip packages that supply `onnxruntime`, and how to repair them when they clash.
 
 `onnxruntime`, `onnxruntime-gpu` and their like install the same files, and pip lets one overwrite
-another in silence. This reads their records itself, because every process that opens a session
-gets here, and `importlib.metadata` is slow to import.
+another in silence. This reads their records itself, because `importlib.metadata` is slow to import.
 """
 
 import os
@@ -11,17 +10,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from ortcfg.support.log import warn_once
-
-# `ortcfg run` puts the fault that it has reported here, so that its program does not repeat it.
-REPORTED_VARIABLE = "_ORTCFG_REPORTED_FAULT"
+from ortcfg.support.file_changes import depend_on
+from ortcfg.support.guest import ignoring
 
 NAME_PREFIXES = ("onnxruntime", "ort_nightly")
 
 _PLAIN = "onnxruntime"
 _MAIN_FILE = "onnxruntime/__init__.py"
-
-_was_checked = False
 
 
 class RuntimePackage(NamedTuple):
@@ -41,22 +36,6 @@ class InstallFault(NamedTuple):
 
     def __str__(self) -> str:
         return "\n    ".join([f"{self.description} To {self.goal}, run:", *self.commands])
-
-
-def warn_of_install_fault() -> None:
-    """Look once in a process, and warn of a fault unless `ortcfg run` has done so."""
-    if _was_checked:
-        return
-    fault = claim_install_fault()
-    if fault and fault.description != os.environ.get(REPORTED_VARIABLE):
-        warn_once(str(fault))
-
-
-def claim_install_fault() -> InstallFault | None:
-    """The fault, for a caller that reports it. This process then gives no other warning of it."""
-    global _was_checked
-    _was_checked = True
-    return install_fault()
 
 
 def install_fault() -> InstallFault | None:
@@ -96,10 +75,11 @@ def _is_importable() -> bool:
 
 
 def _packages_in(folder: Path) -> list[RuntimePackage]:
-    try:
+    entries = []
+    with ignoring(OSError, ValueError):
         entries = os.listdir(folder)
-    except (OSError, ValueError):
-        return []
+    if any(entry.endswith(".dist-info") for entry in entries):
+        depend_on([folder])  # Installing or removing a package changes the folder.
     found = []
     for entry in entries:
         if entry.startswith(NAME_PREFIXES) and entry.endswith(".dist-info"):
@@ -112,10 +92,9 @@ def _packages_in(folder: Path) -> list[RuntimePackage]:
 
 
 def _read(path: Path) -> bytes:
-    try:
+    with ignoring(OSError):
         return path.read_bytes()
-    except OSError:
-        return b""
+    return b""
 
 
 def _needs_reinstall(cause: str, packages: list[RuntimePackage]) -> InstallFault:

@@ -14,7 +14,8 @@ import psutil
 
 from ortcfg.backends.capi.library import runtime
 from ortcfg.errors import MeasurementError
-from ortcfg.launch.launcher import environment_with
+from ortcfg.launch.environment import environment_with
+from ortcfg.launch.launcher import launch_of
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.measure.lab import Candidate, Lab
 from ortcfg.measure.metrics import Sample
@@ -22,8 +23,7 @@ from ortcfg.measure.processes import LONGEST_WAIT, WorkerTimeout, process_tree, 
 from ortcfg.measure.results import BenchResult
 from ortcfg.measure.sampling import HAS_PSS
 from ortcfg.measure.sharing import failure_for_sharing, program_name
-from ortcfg.profiles.imposed import Choice
-from ortcfg.profiles.resolver import Resolved
+from ortcfg.profiles.resolved import Resolved
 from ortcfg.recording.environment import plain_environment
 from ortcfg.recording.pasting import shell_line
 from ortcfg.settings.values import Settings
@@ -62,8 +62,8 @@ class CommandRuns:
         environment = plain_environment(os.environ)
         # With no settings, the program runs as it is. So the others pay for `ortcfg run` itself.
         if candidate.settings:
-            choice = Choice(Resolved(candidate.name, candidate.settings), verbose=is_warm_up)
-            environment = environment_with(choice, environment)
+            launch = launch_of(Resolved(candidate.name, candidate.settings), verbose=is_warm_up)
+            environment = environment_with(launch, environment)
         timeout = min(self._arguments.get("timeout", LONGEST_WAIT), deadline - time.monotonic())
         with tempfile.TemporaryFile() as log:
             with within_budget(deadline):

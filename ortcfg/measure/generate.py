@@ -1,8 +1,8 @@
-"""Inputs made from a model's signature, by the naming habits of common exporters."""
+"""Made-up inputs that a model accepts, for measuring it."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,24 +10,19 @@ import numpy as np
 from ortcfg.backends.capi.conversion import load_bfloat16
 from ortcfg.errors import ArgumentError, InputError, OrtError
 from ortcfg.measure.arrays import Feed
-from ortcfg.model.description import NodeArg, numpy_name, split_type
-from ortcfg.model.dimensions import choose_sizes, dynamic_axes
+from ortcfg.model.description import NodeArg, numpy_name
+from ortcfg.model.dimensions import choose_sizes
+from ortcfg.model.made_up import HOW_TO_SUPPLY, made_up, sequence_length, shapes_of
 from ortcfg.recording.layout import Input
 from ortcfg.recording.values import element_count
 from ortcfg.session.session import Session
 
 MAX_ELEMENTS = 2**29
 
-_HOW_TO_SUPPLY = (
-    "Set sizes with shapes.NAME=, or supply real inputs with inputs=FILE.npz, "
-    "written by numpy.savez(FILE, INPUT_NAME=array)."
-)
 # A signature does not say how large a vocabulary is, so smaller ids are tried in turn.
 _ID_LIMITS = (100, 2, 1)
 _SAFE_ID_LIMIT = 2  # for a replay, which has only one try
 _ONNX_NAMES = {"float32": "float", "float64": "double", "str": "string"}
-_SAMPLE_RATE = 16_000  # what nearly every speech model is trained on
-_SAMPLE_RATE_NAME = re.compile(r"(^|[\W_])(sr|fs)($|[\W_])|sampl(e|ing)[\W_]?(rate|freq)")
 # A vector this short is a few scalars in one input, such as a voice's speed and noise.
 _MOST_SCALARS = 4
 
@@ -55,12 +50,10 @@ def run_generated(session: Session, shapes: Mapping[str, int], seed: int) -> Gen
     """
     nodes = required_inputs(session)
     sizes, assumed = choose_sizes(nodes, shapes)
-    input_shapes = {node.name: list[Any](node.shape) for node in nodes}
-    for axis in dynamic_axes(nodes):
-        input_shapes[axis.node.name][axis.position] = sizes[axis.name(shapes)]
+    input_shapes = shapes_of(nodes, sizes, shapes)
     if sum(map(math.prod, input_shapes.values())) > MAX_ELEMENTS:
         raise ArgumentError(f"The sizes {sizes} pass the limit of {MAX_ELEMENTS} generated values.")
-    length = _sequence_length(nodes, input_shapes)
+    length = sequence_length(nodes, input_shapes)
     failures = []
     for id_limit in _ID_LIMITS:
         random = np.random.default_rng(seed)
@@ -73,7 +66,7 @@ def run_generated(session: Session, shapes: Mapping[str, int], seed: int) -> Gen
         except OrtError as error:
             failures.append(error)
     raise InputError(
-        f"The model refused generated inputs of sizes {sizes}: {failures[0]}\n{_HOW_TO_SUPPLY}"
+        f"The model refused generated inputs of sizes {sizes}: {failures[0]}\n{HOW_TO_SUPPLY}"
     )
 
 
@@ -98,45 +91,13 @@ def _element_type(recorded: Input) -> str:
     return _ONNX_NAMES.get(recorded.type, recorded.type)
 
 
-def _sequence_length(nodes: list[NodeArg], shapes: Mapping[str, list[int]]) -> int:
-    """What an input of lengths should hold: the first dynamic size after the batch's."""
-    for axis in dynamic_axes(nodes):
-        if axis.position > 0:
-            return shapes[axis.node.name][axis.position]
-    for shape in shapes.values():
-        if len(shape) > 1:
-            return shape[1]
-    return 1
-
-
 def _values(
     node: NodeArg, shape: list[int], length: int, random: np.random.Generator, id_limit: int
 ) -> np.ndarray:
-    container, element = split_type(node.type)
-    dtype = load_bfloat16() if element == "bfloat16" else numpy_name(element)
-    if container != "tensor" or dtype is None:
-        raise InputError(
-            f"Cannot generate the input '{node.name}', a {node.type}. {_HOW_TO_SUPPLY}"
-        )
-    name = node.name.lower()
-    values: Any
-    if element == "string":
-        values = random.choice(["alpha", "beta", "gamma"], shape)
-    elif _SAMPLE_RATE_NAME.search(name) and len(shape) <= 1:
-        values = np.full(shape, _SAMPLE_RATE)
-    elif re.search("mask|speed|scale|temperature", name):
-        values = np.ones(shape)
-    elif element == "bfloat16" or np.issubdtype(dtype, np.inexact):
-        values = random.random(shape)
-    elif element == "bool" or re.search("type_id|token_type|segment|speaker|^sid$", name):
-        values = np.zeros(shape)
-    elif "position" in name and shape:
-        values = np.broadcast_to(np.arange(shape[-1]), shape)
-    elif re.search(r"length|lens?$", name):
-        values = np.full(shape, length)
-    else:
-        values = random.integers(0, id_limit, shape)
-    return np.array(values, dtype, order="C")
+    bfloat16 = load_bfloat16() if "bfloat16" in node.type else None
+    return made_up(
+        node, shape, length, random.random, partial(random.integers, 0, id_limit), bfloat16
+    )
 
 
 def _scalar_notes(feed: Feed) -> list[str]:

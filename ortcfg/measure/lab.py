@@ -118,7 +118,7 @@ class Lab:
         try:
             sample = self.sampler.sample(candidate, self.rounds, self.deadline - started)
         except OrtcfgError as error:
-            self.failures[candidate.name] = str(error)
+            self.failures[candidate.name] = candidate.settings.hidden_in(str(error))
         else:
             self.samples[candidate.name].append(sample)
             self._durations.append(self.clock() - started)
@@ -131,7 +131,7 @@ class Lab:
         """All that is known of a candidate."""
         return ProfileResult(
             name=candidate.name,
-            settings=candidate.settings.plain(),
+            settings=candidate.settings.as_written(),
             samples=self.samples[candidate.name],
             failure=self.failures.get(candidate.name),
             output_difference=self.sampler.differences.get(candidate.name),

@@ -1,14 +1,13 @@
 """The models of a measurement, which must stay the same from its first sample to its last."""
 
-import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from ortcfg.errors import ArgumentError, MeasurementError
 from ortcfg.model.source import Model, ModelLike
 from ortcfg.profiles.rules import settings_for
 from ortcfg.settings.areas.model_files import WEIGHTS_FOLDER
 from ortcfg.settings.values import Settings
+from ortcfg.support.dependencies import state_of
 
 
 def models_of(model: ModelLike | Sequence[ModelLike] | None) -> list[Model]:
@@ -41,22 +40,13 @@ class FileWatch:
             folders = {settings_of_model(each, model).get(WEIGHTS_FOLDER) for each in profiles}
             for folder in folders:
                 paths += model.weight_files(names, folder)
-        self._states = {path: _state_of(path) for path in paths}
+        self._states = {path: state_of(path) for path in paths}
 
     def require_unchanged(self) -> None:
         """Raise a MeasurementError if any of the files has changed."""
         for path, state in self._states.items():
-            if _state_of(path) != state:
+            if state_of(path) != state:
                 raise MeasurementError(
                     f"'{path}' changed during the measurement, so later samples would be of "
                     "another model. Measure again, on a copy that nothing writes to."
                 )
-
-
-def _state_of(path: Path) -> tuple[int, ...] | None:
-    try:
-        found = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    # The change time gives away a copy that has kept the size and the modification time.
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns

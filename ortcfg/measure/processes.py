@@ -18,10 +18,10 @@ from typing import Any, NamedTuple, TypeVar
 import psutil
 
 from ortcfg.errors import ArgumentError, MeasurementError
-from ortcfg.launch.launcher import environment_with
+from ortcfg.launch.environment import environment_with
+from ortcfg.launch.launcher import launch_of
 from ortcfg.measure.lab import OutOfTime
-from ortcfg.profiles.imposed import Choice
-from ortcfg.profiles.resolver import Resolved
+from ortcfg.profiles.resolved import Resolved
 from ortcfg.recording.environment import plain_environment
 from ortcfg.support.files import file_errors
 
@@ -119,7 +119,7 @@ def _start(worker: Worker, profile: Resolved | None) -> Iterator[subprocess.Pope
     # An enclosing `ortcfg run` or `record` must not reach what is measured.
     environment = plain_environment(os.environ | variables)
     if profile:
-        environment = environment_with(Choice(profile), environment)
+        environment = environment_with(launch_of(profile), environment)
     with (
         open(worker.file("log"), "wb") as log,
         process_tree(

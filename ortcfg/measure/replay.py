@@ -21,7 +21,7 @@ from ortcfg.measure.replay_sessions import opening_of
 from ortcfg.measure.results import MODEL_SEPARATOR, BenchResult
 from ortcfg.measure.script import Lane, Script
 from ortcfg.measure.sharing import failure_for_sharing
-from ortcfg.profiles.resolver import Resolved
+from ortcfg.profiles.resolved import Resolved
 from ortcfg.recording.reader import read_recording
 from ortcfg.settings.areas.process import CACHE
 from ortcfg.settings.conflicts import provider_names

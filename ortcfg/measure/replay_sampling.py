@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ortcfg.backends.report import describe
 from ortcfg.measure.metrics import Sample
 from ortcfg.measure.output_check import repeated_outputs
 from ortcfg.measure.processes import Worker
 from ortcfg.measure.replay_sessions import Opening, bound_call, official_errors, prepare, values_of
-from ortcfg.measure.sampling import Usage, own_usage, process_metrics
+from ortcfg.measure.sampling import Consumption, own_usage, process_metrics
 from ortcfg.measure.script import Feed, Lane
-from ortcfg.plan.report import describe
 
 _SHORTEST_SLEEP = 0.0002  # seconds. A sleep overshoots a shorter pause by too much.
 _KEPT_LATENCIES = 200
@@ -36,7 +36,7 @@ class Replayed(NamedTuple):
     first_run: float
     calls: list[Timed]
     cpu_at_end: float
-    usage: Usage
+    usage: Consumption
     outputs: dict[tuple[int, int], Any]  # by the numbers of the seat and the feed
     skipped: dict[int, dict[str, str]]  # the profile's keys that did not apply, by model
     repeated: dict[tuple[int, int], list[Any]]  # of further calls, where those were asked for

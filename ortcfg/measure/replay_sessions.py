@@ -55,7 +55,9 @@ def prepare(opening: Opening) -> Callable[[], Any]:
     # Imported late: it loads the official API, which the parent process has no use for.
     from ortcfg.backends.official.inference_session import InferenceSession
 
-    history.start()  # As under `ortcfg run`, options that were seen being made can be cached.
+    history.start(
+        is_at_import=True
+    )  # As under `ortcfg run`, options that were seen being made can be cached.
     options = _official_options(setup.options)
     if opening.seat.is_inherited:
         options.intra_op_num_threads = 1  # Its other threads stayed in the parent.

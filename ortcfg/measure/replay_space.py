@@ -6,12 +6,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ortcfg.measure.replay_sessions import opening_of
+from ortcfg.machine.cpus import cpus_here
 from ortcfg.measure.script import Script, Seat
 from ortcfg.measure.space import Change, changes_to_try, takes_effect
-from ortcfg.plan.program import PROGRAM
+from ortcfg.plan.planner.deciding import decide
+from ortcfg.plan.planner.decision import PROGRAM, profile_keys
+from ortcfg.profiles.resolved import Resolved
 from ortcfg.profiles.rules import rules_of
-from ortcfg.recording.checking import stored_settings
+from ortcfg.recording.facts import facts_of
 from ortcfg.settings.areas.memory import ARENA
 from ortcfg.settings.areas.process import CACHE, HUGE_PAGES
 from ortcfg.settings.areas.rules import MATCH, RULES
@@ -32,7 +34,7 @@ class ReplaySpace:
         self._script, self._baseline = script, baseline
         self._seats = [seat for seat in script.seats if not seat.setup.names_profile]
         self._setups = script.recording.setups
-        self._cores = max(auto_threads().number // script.processes, 1)
+        self._cores = max(auto_threads(cpus_here()).number // script.processes, 1)
         self._rule_names: dict[int, str] = {}
         self._tried_keys: set[str] = set()
         taken = {rule.name for rule in rules_of(baseline)}
@@ -141,11 +143,11 @@ class ReplaySpace:
         return "sha256", self._script.models[model].sha256()[:_HASH_DIGITS]
 
     def _in_effect(self, seat: Seat, profile: Settings) -> Settings:
-        own = stored_settings(seat.setup.own_settings)
-        applied = opening_of(self._script, seat, profile).settings
-        if applied.get(INTRA_THREADS) == AUTO and own.get(INTRA_THREADS) == 1:
-            applied = applied.without([INTRA_THREADS])
-        return own.updated(applied)
+        """The settings that this seat's session would have, with `auto` not yet counted."""
+        facts = facts_of(seat.setup, self._script.models[seat.model])
+        decision = decide(Resolved(None, profile), facts)
+        automatic = decision.threads.keys() & profile_keys(decision.settings)
+        return decision.settings.changed(dict.fromkeys(automatic, AUTO))
 
     def _is_useful(self, seat: Seat, current: Settings, change: Change) -> bool:
         if CACHE in change and seat.setup.why_not_cached:
@@ -158,7 +160,7 @@ class ReplaySpace:
             process.start.default_threads for process in self._script.recording.processes
         )
         return change[INTRA_THREADS] != AUTO or (
-            threads != AUTO and threads > auto_threads().number
+            threads != AUTO and threads > auto_threads(cpus_here()).number
         )
 
 

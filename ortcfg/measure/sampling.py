@@ -34,7 +34,7 @@ _KEPT_LATENCIES = 500
 _MIB = 2**20
 
 
-class Usage(NamedTuple):
+class Consumption(NamedTuple):
     """What a process holds. Memory is in bytes."""
 
     resident: int
@@ -49,7 +49,7 @@ class Measured(NamedTuple):
     load: float
     first_run: float
     timing: Timing
-    usage: Usage
+    usage: Consumption
     outputs: dict[int, RequestOutputs]
 
 
@@ -139,7 +139,7 @@ def to_sample(round_: int, processes: Sequence[Measured]) -> Sample:
     return Sample(round_, metrics, latencies[::stride].round(5).tolist())
 
 
-def process_metrics(processes: Sequence[tuple[float, float, Usage]]) -> dict[str, float]:
+def process_metrics(processes: Sequence[tuple[float, float, Consumption]]) -> dict[str, float]:
     """The metrics of start-up and memory, from each process's load, first run and usage."""
     usages = [usage for _, _, usage in processes]
     metrics = {
@@ -156,12 +156,12 @@ def process_metrics(processes: Sequence[tuple[float, float, Usage]]) -> dict[str
     return metrics
 
 
-def own_usage() -> Usage:
+def own_usage() -> Consumption:
     """What this worker holds now, without the thread that watches its parent."""
     process = psutil.Process()
     resident, peak = process.memory_info().rss, _peak_memory()
     pss = process.memory_full_info().pss if HAS_PSS else None
-    return Usage(resident, peak, pss, process.num_threads() - 1)
+    return Consumption(resident, peak, pss, process.num_threads() - 1)
 
 
 def _peak_memory() -> int:

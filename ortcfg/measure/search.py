@@ -130,7 +130,7 @@ class Search:
         return self.tried[name]
 
     def _settings_with(self, change: Change) -> Settings:
-        settings = self.baseline.settings.changed(change)
+        settings = self.baseline.settings.without(change).changed(change)
         return self._rules.with_matches(settings) if self._rules else settings
 
     def _choose(self) -> None:

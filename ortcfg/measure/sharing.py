@@ -35,12 +35,20 @@ def recording_for_sharing(recording: Recording) -> Recording:
     shown = [program_name(command)] if command else []
     if len(command) > 1:
         shown.append(LEFT_OUT)
+    words = list(map(_word_for_sharing, recording.manifest.profile_words))
     processes = [
         replace(process, setups=[_setup_for_sharing(setup) for setup in process.setups])
         for process in recording.processes
     ]
-    manifest = recording.manifest._replace(command=shown)
+    manifest = recording.manifest._replace(command=shown, profile_words=words)
     return replace(recording, manifest=manifest, processes=processes)
+
+
+def _word_for_sharing(word: str) -> str:
+    """An override of an unknown entry, or of providers' options, may spell a secret out."""
+    key, _, value = word.partition("=")
+    may_be_secret = "unchecked" in key or ("providers" in key and ":" in value) or "{" in value
+    return f"{key}={LEFT_OUT}" if may_be_secret and not value.startswith("${oc.env:") else word
 
 
 def _setup_for_sharing(setup: Setup) -> Setup:

@@ -6,10 +6,11 @@ from typing import Any
 
 from ortcfg.backends.capi.library import runtime
 from ortcfg.backends.capi.providers import built_in_providers
-from ortcfg.errors import ArgumentError, Source, did_you_mean
+from ortcfg.errors import ArgumentError, Source
 from ortcfg.machine import huge_pages
+from ortcfg.machine.cpus import cpus_here
 from ortcfg.machine.processor import is_x86
-from ortcfg.plan.providers import plugin_module
+from ortcfg.plan.planner.providers import plugin_module
 from ortcfg.settings.areas.graph import DENORMALS, LEVEL
 from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN
 from ortcfg.settings.areas.process import HUGE_PAGES, POOL_THREADS
@@ -21,6 +22,7 @@ from ortcfg.settings.entries import Entry, check_entry, flatten
 from ortcfg.settings.providers import KNOWN_PROVIDERS
 from ortcfg.settings.thread_counts import auto_threads
 from ortcfg.settings.values import Settings
+from ortcfg.support.spelling import did_you_mean
 
 Change = dict[str, Any]  # flat keys and canonical values; None takes a key back
 
@@ -108,7 +110,7 @@ def _has_one_thread(settings: Settings) -> bool:
 
 
 def _cores(settings: Settings) -> int:
-    return auto_threads(settings.get("env.workers", 1)).number
+    return auto_threads(cpus_here(), settings.get("env.workers", 1)).number
 
 
 def _is_supported(change: Change) -> bool:

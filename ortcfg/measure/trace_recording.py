@@ -26,7 +26,7 @@ from ortcfg.measure.script import Feed, Script
 from ortcfg.measure.trace import ENOUGH_CALLS, profiling_into, read_trace, with_defaults
 from ortcfg.measure.trace_events import Trace
 from ortcfg.measure.trace_result import TraceResult
-from ortcfg.profiles.resolver import Resolved
+from ortcfg.profiles.resolved import Resolved
 from ortcfg.recording.summary import percent
 from ortcfg.settings.values import Settings
 

@@ -22,7 +22,7 @@ from ortcfg.measure.search import Goal, Search
 from ortcfg.measure.space import changes_to_try
 from ortcfg.measure.tune_result import TuneResult, conclude
 from ortcfg.model.source import ModelLike
-from ortcfg.profiles.loading import BASELINE, DEFAULT
+from ortcfg.profiles.naming import BASELINE, DEFAULT
 from ortcfg.profiles.resolver import ProfileLike
 from ortcfg.recording.place import held_for_replay
 from ortcfg.settings.values import Settings

@@ -106,7 +106,9 @@ def conclude(search: Search, trials: BenchResult, budget: float, overhead: float
         "gain": gain,
     }
     description = f"Tuned for {label} on {trials._title()}."
-    profile = Profile({"description": description, **chosen.settings, "tuned": tuned})
+    notes = Profile({"description": description, "tuned": tuned})._notes
+    # The entries go over whole, so that one which came from a variable keeps its interpolation.
+    profile, _ = Profile._inspect(notes.updated(chosen.settings).entries.values(), None)
     summary = " ".join(sentences)
     return TuneResult(profile, search.improved, summary, trials, confirmation, search.decided)
 

@@ -41,7 +41,7 @@ class Description(NamedTuple):
     metadata: ModelMetadata
 
     @classmethod
-    def from_json(cls, data: list[Any]) -> "Description":
+    def from_data(cls, data: Any) -> "Description":
         inputs, outputs, initializers = ([NodeArg(*node) for node in nodes] for nodes in data[:3])
         return cls(inputs, outputs, initializers, ModelMetadata(*data[3]))
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ortcfg.errors import ArgumentError, did_you_mean
+from ortcfg.errors import ArgumentError
 from ortcfg.model.description import NodeArg
+from ortcfg.support.spelling import did_you_mean
 
 # Exporters write these where a dimension has no name, so two that share one need not be equal.
 _PLACEHOLDER = re.compile(r"[\W_]*|-1|none|null|unk|unknown|dyn|dynamic|any", re.IGNORECASE)
@@ -62,13 +63,14 @@ def require_known(nodes: list[NodeArg], names: Iterable[str]) -> None:
 
 
 def choose_sizes(
-    nodes: list[NodeArg], given: Mapping[str, int]
+    nodes: list[NodeArg], given: Mapping[str, int], length: int = _SEQUENCE_LENGTH
 ) -> tuple[dict[str, int], dict[str, int]]:
     """The size of every dynamic dimension by name, and then those of them that were assumed.
 
     Args:
         nodes: The model's inputs.
         given: The sizes that the user chose.
+        length: The size to assume for a sequence.
     """
     require_known(nodes, given)
     sizes: dict[str, int] = {}
@@ -80,7 +82,7 @@ def choose_sizes(
         elif axis.declared_name in given:
             sizes[name] = given[axis.declared_name]
         elif name not in sizes:
-            sizes[name] = _usual_size(axis)
+            sizes[name] = _usual_size(axis, length)
             assumed.append(name)
     # A decoder's attention mask must cover the past tokens and the present ones.
     totals = [name for name in assumed if re.search(r"total|past.*\+", name)]
@@ -91,19 +93,19 @@ def choose_sizes(
     return sizes, {name: sizes[name] for name in assumed}
 
 
-def _usual_size(axis: Axis) -> int:
+def _usual_size(axis: Axis, length: int) -> int:
     name, shape = axis.name().lower(), axis.node.shape
     if "past" in name:
         return 0
     if re.search("seq|len|time", name):
-        return _SEQUENCE_LENGTH
+        return length
     if "batch" in name or axis.position == 0:
         return 1
     if len(shape) == 4:  # most likely a batch of images
         channels_last = shape[3] in (1, 3, 4) or re.match("c(hannels?)?$", str(shape[3]).lower())
         is_channels = "channel" in name or axis.position == (3 if channels_last else 1)
         return _CHANNELS if is_channels else _IMAGE_SIDE
-    return _SEQUENCE_LENGTH
+    return length
 
 
 def constant_sizes(nodes: list[NodeArg], feeds: Iterable[Mapping[str, Any]]) -> dict[str, int]:

@@ -14,7 +14,11 @@ class Function:
 
 
 class Graph:
-    NODE, NAME, INPUT, OUTPUT = 1, 2, 11, 12
+    NODE, NAME, INITIALIZER, INPUT, OUTPUT = 1, 2, 5, 11, 12
+
+
+class Tensor:
+    EXTERNAL_DATA = 13
 
 
 class Node:

@@ -20,7 +20,10 @@ from ortcfg.model.fields import (
     Type,
     ValueInfo,
 )
+from ortcfg.support import dependencies
+from ortcfg.support.file_changes import depend_on
 from ortcfg.support.files import StrPath, file_errors
+from ortcfg.support.guest import own_imports
 
 ModelLike = StrPath | bytes | bytearray | memoryview
 
@@ -62,13 +65,16 @@ class Model(NamedTuple):
     @contextmanager
     def content(self) -> Iterator[Content]:
         if isinstance(self.source, bytes):
+            dependencies.expire()  # No record can tell these bytes from others.
             yield Content(io.BytesIO(self.source))
             return
+        depend_on([self.source])
         with file_errors("read the model", self.source), open(self.source, "rb") as file:
             yield Content(file)
 
     def sha256(self) -> str:
-        import hashlib  # Imported late: it loads OpenSSL, which adds 3% to a start.
+        with own_imports():
+            import hashlib  # Imported late: it loads OpenSSL, which adds 3% to a start.
 
         digest = hashlib.sha256()
         with self.content() as content:
@@ -104,7 +110,7 @@ class Model(NamedTuple):
         """Where the runtime may look for those files. `folder` is the setting that moves them."""
         if not names:
             return []
-        folders = [self.path.parent if self.path else Path.cwd()]
+        folders = [self.path.parent if self.path else Path(dependencies.absolute("."))]
         if folder:
-            folders.append(Path(folder).absolute())
+            folders.append(Path(dependencies.absolute(folder)))
         return [place / name for place in folders for name in names]

@@ -1,1 +1,1 @@
-"""From a model and settings to a Plan, which either back end can apply."""
+"""Facts in, a Plan out, and the store that keeps it for the next start."""

@@ -1,52 +1,75 @@
-"""The Plan: this model, these final settings, from these sources, with these skipped."""
+"""The Plan: what a back end does to open one session, as plain data. Nothing is left to decide."""
 
-from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from ortcfg.errors import Problem
-from ortcfg.machine.cpus import ThreadCount
-from ortcfg.machine.installed import RuntimeBuild
-from ortcfg.model.source import Model
-from ortcfg.profiles.resolver import Resolved
-from ortcfg.settings.values import Settings
+from ortcfg.support.dependencies import FileState
+
+# The setting that it comes from, or None for the program's own; a function; and its arguments.
+# For the C API the function is the runtime's. For the official API it is a method of the options,
+# or one of the three below.
+Step = tuple[str | None, str, tuple[Any, ...]]
+SET_ATTRIBUTE = "set attribute"  # with a name and a value
+REPEAT_CALL = "repeat call"  # with the number of one of the program's calls
+REQUIRE_DIMENSION = "require dimension"  # with a name, which copied options may only fix at a size
+
+CPU_PROVIDER = "CPUExecutionProvider"
+LAYOUT_STAMP = "ortcfg.block_layout"  # In a saved model's metadata, it names the CPU that it fits.
 
 
-class Program(NamedTuple):
-    """What a program has set on the official session that it is opening."""
+class PlannedProvider(NamedTuple):
+    name: str  # the short one, such as `cuda`
+    api_name: str | None  # what the C API's append-by-name call knows it as
+    options: dict[str, str]
+    library: str | None
+    plugin_module: str  # It supplies the library, unless that is named or the provider built in.
+    device_index: int | None
+    is_optional: bool
 
-    settings: Settings  # Their source is `PROGRAM`.
-    other_options: Mapping[str, Any]  # JSON data: what has no key here, and may shape the graph
-    why_not_cached: str | None = None
+
+class PlannedEnvironment(NamedTuple):
+    """The change that a session needs in the process's environment."""
+
+    before: dict[str, Any] | None  # the `env.*` settings in force, as the facts had them
+    after: dict[str, Any]
+    log_level: int | None
+    pools: tuple[Step, ...]
+    arena: tuple[int, int, int, int] | None  # its limit, its strategy, and two chunk sizes
 
 
-class PlanRequest(NamedTuple):
-    """All that a plan is made from."""
+class PlannedEntry(NamedTuple):
+    """An entry of the cache, which is opened in place of the model."""
 
-    profile: Resolved
-    runtime: RuntimeBuild
-    model: Model | None = None
-    callers: Collection[str] = ()  # the modules on the stack, for rules that ask
-    program: Program | None = None  # It is given for the official back end, and only for that.
+    path: str
+    description: Any  # what the source says about itself
+    files: dict[str, FileState | None]
+    mapped_weights: int
+    replaced: tuple[tuple[str, int, int], ...]  # as in `Layout`
+    source_steps: tuple[Step, ...]  # the options that a program is shown, which are its model's
 
 
 class Plan(NamedTuple):
-    """What a back end applies as it stands. Nothing in it is left to count, imply or check."""
+    environment: PlannedEnvironment
+    providers: tuple[PlannedProvider, ...] | None  # None leaves them to the program
+    entry: PlannedEntry | None
+    steps: tuple[Step, ...]
+    run_steps: tuple[Step, ...]
+    settings: dict[str, Any]  # those that the steps and the providers come from
+    new_threads: int
+    block_layout: str  # that of this CPU
+    uses_own_allocator: bool
+    disabled_optimizers: tuple[str, ...]
+    expected_providers: tuple[str, ...]  # those that the program has asked for
+    absent_arenas: tuple[str, ...]  # Devices whose arena the program expects, and does not get.
+    async_threads: int | None  # those for `run_async`, if the profile has taken away its own
+    fails_once_open: bool  # It has an error that a fault of the model itself must come before.
+    warnings: tuple[tuple[str, str | None], ...]  # each with its topic, if it is said only once
+    described: dict[str, Any]  # the fields of `describe` that are known before the load
 
-    request: PlanRequest
-    model: Model | None
-    rules: tuple[str, ...]
-    settings: Settings
-    threads: Mapping[str, ThreadCount]  # how each automatic count came about
-    skipped: Mapping[str, str]  # the profile's keys that were left out, and why
-    problems: tuple[Problem, ...]
-
-    @property
-    def source(self) -> Model:
-        """The model, where the plan must have one."""
-        if self.model is None:
-            raise ValueError("This plan was made without a model.")
-        return self.model
-
-    def varied(self, changes: Mapping[str, Any], model: Model | None = None) -> "Plan":
-        """A plan for a related load, such as that of the optimized model."""
-        return self._replace(model=model or self.model, settings=self.settings.changed(changes))
+    @classmethod
+    def from_data(cls, data: Any) -> "Plan":
+        """A plan that the store has kept, where named tuples become plain ones."""
+        environment, providers, entry, *others = data
+        if providers is not None:
+            providers = tuple(PlannedProvider(*provider) for provider in providers)
+        entry = None if entry is None else PlannedEntry(*entry)
+        return cls(PlannedEnvironment(*environment), providers, entry, *others)

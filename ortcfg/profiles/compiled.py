@@ -1,16 +1,15 @@
-"""Composing through a cache, as Python does with bytecode, so that a start need not load Hydra."""
+"""Composing through the store, as Python does with bytecode, so that few starts load Hydra."""
 
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from ortcfg.cache.folder import CacheFolder, key_of
+from ortcfg.cache.place import cache_folder
+from ortcfg.cache.records import remembered
 from ortcfg.errors import Problem, Source
-from ortcfg.profiles.files import MAX_FILE_BYTES, ProfileFiles
+from ortcfg.profiles.files import ProfileFiles
 from ortcfg.settings.catalogue import CATALOGUE, Catalogue
 from ortcfg.settings.entries import Entry
-from ortcfg.support.files import read_text
+from ortcfg.support.dependencies import expire
 from ortcfg.support.forking import import_logging
 
 if TYPE_CHECKING:
@@ -21,19 +20,22 @@ def composed_entries(
     files: ProfileFiles, names: Sequence[str], overrides: Sequence[Entry] = ()
 ) -> tuple[list[Entry], list[Problem]]:
     """The layered and resolved entries of these files, not yet checked."""
-    key = key_of("profile", list(map(str, files.folders)), names, overrides)
-    record = _read(key)
-    if record and _is_current(record, files):
-        return _entries(record["entries"]), []
-    composition = compose_anew(files, names, overrides)
-    if not composition.problems and composition.environment is not None:
-        read = [
-            (name, str(document.path), key_of(document.text))
-            for name, document in composition.documents.items()
-        ]
-        variables = composition.environment
-        _write(key, {"environment": variables, "files": read, "entries": composition.entries})
-    return composition.entries, composition.problems
+    if not names and not overrides:
+        return [], []
+    problems: list[Problem] = []
+
+    def compose() -> tuple[list[Entry], list[str]]:
+        composition = compose_anew(files, names, overrides)
+        if composition.problems:
+            problems.extend(composition.problems)
+            expire()
+        return composition.entries, list(composition.documents)
+
+    key = "profile", list(map(str, files.folders)), names, overrides
+    rows, names_read = remembered(cache_folder(), key, compose)
+    for name in names_read:
+        files.find(name)  # This tells a command which files its outputs must leave alone.
+    return _entries(rows), problems
 
 
 def compose_anew(
@@ -52,40 +54,16 @@ def parsed_overrides(lines: Sequence[str], catalogue: Catalogue) -> tuple[list[s
     """The profiles that these overrides select, and the entries that they set."""
     if not lines:
         return [], []
-    key = key_of("overrides", lines, list(catalogue.settings))
-    if record := _read(key):
-        return record["profiles"], _entries(record["entries"])
-    import_logging()
-    from ortcfg.profiles.compose.overrides import read_overrides
 
-    profiles, entries = read_overrides(lines, catalogue)
-    _write(key, {"profiles": profiles or [], "entries": entries})
-    return profiles or [], entries
+    def parse() -> tuple[list[str] | None, list[Entry]]:
+        import_logging()
+        from ortcfg.profiles.compose.overrides import read_overrides
 
+        return read_overrides(lines, catalogue)
 
-def _is_current(record: dict[str, Any], files: ProfileFiles) -> bool:
-    """Whether each name still means a file with the same text, in the same environment."""
-    try:
-        return all(
-            os.environ.get(name) == was for name, was in record["environment"].items()
-        ) and all(
-            str(files.find(name)) == path and key_of(read_text(path, MAX_FILE_BYTES)) == digest
-            for name, path, digest in record["files"]
-        )
-    except OSError:
-        return False
+    names, rows = remembered(cache_folder(), ("overrides", lines, list(catalogue.settings)), parse)
+    return names or [], _entries(rows)
 
 
 def _entries(rows: list[Any]) -> list[Entry]:
     return [Entry(key, value, Source(*source)) for key, value, source in rows]
-
-
-def _read(key: str) -> Any:
-    with suppress(OSError):
-        return CacheFolder.at().open().read(key)
-    return None
-
-
-def _write(key: str, record: dict[str, Any]) -> None:
-    with suppress(OSError, TypeError):  # A value that JSON cannot hold is composed each time.
-        CacheFolder.at().open().write(key, record)

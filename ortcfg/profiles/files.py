@@ -1,6 +1,5 @@
 """Where profile files are, and which one a name means."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -8,15 +7,11 @@ from importlib import import_module
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from ortcfg.errors import (
-    MissingFileError,
-    Problem,
-    ProfileError,
-    ProfileNotFoundError,
-    Source,
-    did_you_mean,
-)
+from ortcfg.errors import MissingFileError, Problem, ProfileError, ProfileNotFoundError, Source
+from ortcfg.profiles import handlers
+from ortcfg.support.dependencies import absolute, ask, variable
 from ortcfg.support.files import StrPath
+from ortcfg.support.spelling import did_you_mean
 
 GROUP = "profile"
 SUFFIXES = (".yaml", ".yml")
@@ -49,33 +44,36 @@ class ProfileFiles(NamedTuple):
     """The user's profiles, if there are any, over the shipped ones."""
 
     user: Path | None  # the profile/ folder inside the user's config folder
+    registered: tuple[Path, ...] = ()  # those of `register_profiles`
 
     @classmethod
     def at(cls, config_dir: StrPath | None) -> "ProfileFiles":
         """The profiles of a config folder. Without one, `ORTCFG_CONFIG_DIR` may name it."""
-        named = config_dir or os.environ.get("ORTCFG_CONFIG_DIR")
+        registered = tuple(map(Path, handlers.folders))
+        # What the program has registered wins over the variable, and the caller's own over both.
+        named = config_dir or (None if registered else variable("ORTCFG_CONFIG_DIR"))
         if not named:
-            return cls(None)
-        folder = Path(os.path.expanduser(named)).absolute()
-        if not os.path.isdir(folder):
+            return cls(None, registered)
+        folder = Path(absolute(named))
+        if not ask("is_folder", folder):
             raise MissingFileError(f"The config folder '{named}' does not exist.")
-        if folder.name == GROUP and not (folder / GROUP).is_dir():
+        if folder.name == GROUP and not ask("is_folder", folder / GROUP):
             raise MissingFileError(
                 f"Profiles are read from DIR/{GROUP}/, so name '{folder.parent}' and not '{named}'."
             )
-        return cls(folder / GROUP)
+        return cls(folder / GROUP, registered)
 
     @property
     def folders(self) -> list[Path]:
         """Where to look, in order."""
-        shipped = shipped_folder() / GROUP
-        return [self.user, shipped] if self.user else [shipped]
+        own = [self.user] if self.user else []
+        return [*own, *self.registered, shipped_folder() / GROUP]
 
     def find(self, name: str) -> Path | None:
         """The file of a profile, or None if it has none."""
         for folder in self.folders:
             candidates = [folder / f"{name}{suffix}" for suffix in SUFFIXES]
-            found = [path for path in candidates if os.path.isfile(path)]
+            found = [path for path in candidates if ask("content", path) is not None]
             if len(found) > 1:
                 message = f"{found[1].name} beside it has the same name"
                 remedy = "Remove or rename one of the two."

@@ -1,22 +1,21 @@
 """Layering files and registered handlers, where a list of names has both."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from ortcfg.errors import Problem
 from ortcfg.profiles.compiled import compose_anew, composed_entries
 from ortcfg.profiles.files import ProfileFiles
 from ortcfg.profiles.handlers import Handler
+from ortcfg.profiles.naming import Layers
 from ortcfg.profiles.options import SessionOptions
 from ortcfg.settings.entries import Entry, check_entries, layer
 
 
 def layered_entries(
-    files: ProfileFiles,
-    names: Sequence[str],
-    overrides: Sequence[Entry],
-    handlers: Mapping[str, Handler],
+    files: ProfileFiles, layers: Layers, overrides: Sequence[Entry]
 ) -> tuple[list[Entry], list[Problem]]:
     """The files are composed together, and each handler's changes count from its place on."""
+    names, handlers = layers
     file_names = [name for name in names if name not in handlers]
     entries, problems = composed_entries(files, file_names, overrides)
     changes: list[Entry] = []  # by the handlers so far, less what later files have written

@@ -1,15 +1,15 @@
 """From the names of profiles to a checked `Profile`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from ortcfg.errors import ArgumentError, Problem, ProfileError, ProfileNotFoundError, Source
 from ortcfg.profiles import handlers
 from ortcfg.profiles.compiled import parsed_overrides
 from ortcfg.profiles.files import ProfileFiles, checked_name
-from ortcfg.profiles.handlers import Handler
 from ortcfg.profiles.layering import layered_entries
+from ortcfg.profiles.naming import Layers, meaning_of
 from ortcfg.profiles.profile import Profile
-from ortcfg.profiles.rules import LoadedNames, profile_problems, rules_of
+from ortcfg.profiles.rules import LoadedNames, profile_problems, rules_of, with_overrides_winning
 from ortcfg.settings.areas.rules import PROFILE, RULES
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.entries import Entry
@@ -17,41 +17,49 @@ from ortcfg.settings.values import Settings, raise_errors
 from ortcfg.support.files import StrPath
 from ortcfg.support.forking import holding_off_forks
 
-DEFAULT = "default"
-BASELINE = "stock"
-
 
 def load_profile(
-    name: str | Sequence[str] = DEFAULT,
+    name: str | Sequence[str] | None = None,
     overrides: Iterable[str] = (),
     config_dir: StrPath | None = None,
 ) -> Profile:
-    """Compose a profile from its file.
+    """Compose a profile.
 
     Args:
-        name: The name of a profile file, or a list of them, where the later ones win.
+        name: A name, or a list of them, where the later ones win. Unset, it is the default.
         overrides: Changes as the command line takes them, such as `"cache.enabled=true"`.
         config_dir: The folder that holds your `profile/` folder. Unset, it is
             `ORTCFG_CONFIG_DIR`. The shipped profiles are always found.
 
     Raises:
-        ProfileNotFoundError: No file has the name.
+        ProfileNotFoundError: No handler or file has the name.
         ProfileError: A file or an override is wrong.
     """
     given = list(name) if isinstance(name, list | tuple) else [name]
-    names = [checked_name(item, Source("load_profile")) for item in given]
+    names = None if name is None else list(map(_checked, given))
     if isinstance(overrides, str):
         raise ArgumentError(f"overrides is a list: write [{overrides!r}].")
     with holding_off_forks():
         more_names, entries = parsed_overrides(list(overrides), CATALOGUE)
         files = ProfileFiles.at(config_dir)
-        profile, problems = inspect_profile(files, names + more_names, entries)
+        if more_names:
+            names = (names or []) + more_names
+        profile, problems = inspect_profile(files, names, entries)
     raise_errors(problems)
     return profile
 
 
+def _checked(name: object) -> str:
+    """A handler may have any name, even one that no file could have."""
+    if isinstance(name, str) and handlers.by_hand(name) is not None:
+        return name
+    return checked_name(name, Source("the profile's name"))
+
+
 def register_profiles(config_dir: StrPath | None = None) -> list[str]:
-    """Register every profile under its name, and `default` as the default handler too.
+    """Register every profile under its name, and the default one as the default handler.
+
+    What was registered by hand stays.
 
     Args:
         config_dir: The folder that holds your `profile/` folder, as for `load_profile`.
@@ -64,46 +72,51 @@ def register_profiles(config_dir: StrPath | None = None) -> list[str]:
     """
     profiles = {}
     problems: list[Problem] = []
-    for name in ProfileFiles.at(config_dir).names():
+    files = ProfileFiles.at(config_dir)
+    for name in files.names():
         try:
-            profiles[name] = load_profile(name, config_dir=config_dir)
+            profiles[name], found = _inspect(files, Layers([name], {}), ())
+            problems += found
         except ProfileError as error:
             problems += error.problems
     raise_errors(unique(problems))
+    if files.user:
+        handlers.folders.insert(0, str(files.user))
     for name, profile in profiles.items():
-        handlers.put(name, profile, is_file=True)
-    handlers.put(None, profiles[DEFAULT], is_file=True)
+        if handlers.by_hand(name) is None:
+            handlers.put(name, profile, is_file=True)
+    if handlers.by_hand(None) is None:
+        handlers.put(None, lambda options: load_profile()(options), is_file=True)
     return list(profiles)
 
 
 def inspect_profile(
-    files: ProfileFiles,
-    names: Sequence[str],
-    overrides: Sequence[Entry] = (),
-    named_handlers: Mapping[str, Handler] | None = None,
+    files: ProfileFiles, names: Sequence[str] | None, overrides: Sequence[Entry] = ()
 ) -> tuple[Profile, list[Problem]]:
     """The good part of a profile, and all its problems. Raises if a file cannot be read at all.
 
-    A name means its file, unless it is among `named_handlers`.
+    None for `names` means the default profile.
     """
-    entries, problems = layered_entries(files, names, overrides, named_handlers or {})
-    profile, found = Profile._inspect(entries, "+".join(names))
-    profile._settings, in_rules = with_rules_loaded(profile._settings, files)
-    return profile, unique([*problems, *found, *in_rules])
+    return _inspect(files, meaning_of(names, files), overrides)
 
 
-def handlers_in_list(names: Sequence[str], files: ProfileFiles) -> dict[str, Handler]:
-    """In a list, a name that has a file means that file. Any other may be a handler."""
-    found = {name: handlers.find(name) for name in names}
-    return {
-        name: handler
-        for name, handler in found.items()
-        if handler is not None and not files.find(name)
-    }
+def _inspect(
+    files: ProfileFiles, layers: Layers, overrides: Sequence[Entry]
+) -> tuple[Profile, list[Problem]]:
+    entries, problems = layered_entries(files, layers, overrides)
+    profile, in_values = Profile._inspect(entries, "+".join(layers.names), with_conflicts=False)
+    settings, in_rules = _rules_loaded(profile._settings, files)
+    profile._settings = with_overrides_winning(settings, overrides)
+    return profile, unique([*problems, *in_values, *profile._conflicts(in_values), *in_rules])
 
 
 def with_rules_loaded(settings: Settings, files: ProfileFiles) -> tuple[Settings, list[Problem]]:
     """The settings, with the profiles that their rules name. Also what is wrong with the whole."""
+    settings, problems = _rules_loaded(settings, files)
+    return settings, problems + profile_problems(settings)
+
+
+def _rules_loaded(settings: Settings, files: ProfileFiles) -> tuple[Settings, list[Problem]]:
     loaded = {}
     problems: list[Problem] = []
     for rule in rules_of(settings):
@@ -113,17 +126,14 @@ def with_rules_loaded(settings: Settings, files: ProfileFiles) -> tuple[Settings
                 loaded[key] = _loaded_names(settings.entries[key], files)
             except ProfileError as error:
                 problems += error.problems
-    if not loaded:
-        return settings, problems
-    settings = settings.changed(loaded)
-    return settings, problems + profile_problems(settings)
+    return settings.changed(loaded), problems
 
 
 def _loaded_names(entry: Entry, files: ProfileFiles) -> LoadedNames:
     names = [checked_name(name, entry.source) for name in entry.value]
     shown = entry._replace(value=names)
     try:
-        entries, problems = layered_entries(files, names, (), handlers_in_list(names, files))
+        entries, problems = layered_entries(files, meaning_of(names, files), ())
     except ProfileNotFoundError:
         missing = next(
             name for name in names if not files.find(name) and handlers.find(name) is None

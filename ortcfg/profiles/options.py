@@ -2,36 +2,20 @@
 
 from typing import Any
 
-from ortcfg.errors import ProfileError, Source, StateError, UnknownOptionError, did_you_mean
+from ortcfg.errors import ProfileError, Source, StateError, UnknownOptionError
+from ortcfg.machine.cpus import cpus_here
 from ortcfg.settings.areas.diagnostics import LOG_LEVELS
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.entries import Entry, check_entry
-from ortcfg.settings.kinds import AUTO, Choice
+from ortcfg.settings.kinds import AUTO
 from ortcfg.settings.thread_counts import automatic_counts
 from ortcfg.settings.values import Settings, route_of
 from ortcfg.support.files import StrPath
+from ortcfg.support.spelling import did_you_mean
 
 _CODE = Source("SessionOptions")
 _ATTRIBUTES = {s.attribute: s.key for s in CATALOGUE.settings.values() if s.route is Route.TYPED}
-
-
-class _EnumWord(str):
-    """The word for a member of an official enum. It equals that member as well as its text."""
-
-    member_name: str
-    number: int
-
-    def __eq__(self, other: object) -> bool:
-        # In `member == word`, the official enum turns itself into its number before it asks.
-        if type(other) is int:
-            return other == self.number
-        return str.__eq__(self, other) is True or getattr(other, "name", None) == self.member_name
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    __hash__ = str.__hash__
 
 
 class SessionOptions:
@@ -41,34 +25,22 @@ class SessionOptions:
     options are made from these each time a session opens, so they can be reused and pickled.
     """
 
-    __slots__ = ("__weakref__", "_enum_words", "_settings")
+    __slots__ = ("__weakref__", "_settings")
     _settings: Settings
-    _enum_words: dict[str, _EnumWord]  # by key, for the options that were set from an enum
 
     def __init__(self) -> None:
         self._settings = Settings()
-        self._enum_words = {}
 
     def __getattr__(self, name: str) -> Any:
         key = self._key_of(name)
         value = self._settings.get(key)
-        if value == AUTO:
-            return automatic_counts(self._settings)[key].number
-        if key in self._enum_words and self._enum_words[key] == value:
-            return self._enum_words[key]
-        return value
+        return automatic_counts(self._settings, cpus_here())[key].number if value == AUTO else value
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("_settings", "_enum_words"):
+        if name == "_settings":
             super().__setattr__(name, value)
-            return
-        key = self._key_of(name)
-        self._set(key, value)
-        kind = CATALOGUE[key].kind
-        if isinstance(kind, Choice) and hasattr(value, "name"):
-            word = _EnumWord(self._settings[key])
-            word.member_name, word.number = value.name, kind.native(word)
-            self._enum_words = self._enum_words | {key: word}
+        else:
+            self._set(self._key_of(name), value)
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *_ATTRIBUTES]

@@ -5,7 +5,7 @@ from typing import Any
 
 from ortcfg.errors import ArgumentError, Problem, Source
 from ortcfg.profiles.options import SessionOptions
-from ortcfg.profiles.rules import profile_problems
+from ortcfg.profiles.rules import LoadedNames, profile_problems
 from ortcfg.profiles.saving import profile_yaml
 from ortcfg.settings.areas.rules import MATCH
 from ortcfg.settings.catalogue import CATALOGUE
@@ -25,7 +25,8 @@ from ortcfg.support.files import StrPath, write_text
 class Profile(Mapping[str, Any]):
     """An immutable mapping of flat keys to checked values, and a handler that applies them."""
 
-    __slots__ = ("_name", "_notes", "_settings")
+    __slots__ = ("_config_dir", "_name", "_notes", "_settings")
+    _config_dir: str | None
 
     def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
         """Check settings.
@@ -40,30 +41,43 @@ class Profile(Mapping[str, Any]):
             raise ArgumentError(
                 f"Profile takes a mapping, not {settings!r:.80}. For a name, use load_profile."
             )
+        config_dir = None
         if type(settings).__module__.startswith("omegaconf"):
-            from ortcfg.profiles.compose.interpolation import resolve_node
+            from ortcfg.profiles.compose.interpolation import application_folder, entries_of_node
 
-            settings = resolve_node(settings)
-        entries = flatten("", settings or {}, Source("Profile"))
+            entries, config_dir = entries_of_node(settings), application_folder()
+        else:
+            entries = flatten("", settings or {}, Source("Profile"))
         check_unknown_key_count(entries, CATALOGUE)
-        raise_errors([*duplicates(entries), *self._fill(layer(entries).values(), None)])
+        problems = self._fill(layer(entries).values(), None)
+        raise_errors([*duplicates(entries), *problems, *self._conflicts(problems)])
+        # The rules of a Hydra application's node name that application's own profiles.
+        self._config_dir = config_dir
 
     @classmethod
     def _inspect(
-        cls, entries: Iterable[Entry], name: str | None
+        cls, entries: Iterable[Entry], name: str | None, with_conflicts: bool = True
     ) -> tuple["Profile", list[Problem]]:
         """The good part of these entries, and all that is wrong with them."""
         profile = cls.__new__(cls)
-        return profile, profile._fill(entries, name)
+        problems = profile._fill(entries, name)
+        return profile, problems + (profile._conflicts(problems) if with_conflicts else [])
 
     def _fill(self, entries: Iterable[Entry], name: str | None) -> list[Problem]:
-        good, problems = check_entries(entries)
-        self._name = name
+        given = list(entries)
+        good, problems = check_entries(given)
+        # Checking would lose the settings that a rule's names have led to already.
+        loaded = {entry.key: entry for entry in given if isinstance(entry.value, LoadedNames)}
+        good = [loaded.get(entry.key, entry) for entry in good]
+        self._name, self._config_dir = name, None
         self._notes = Settings(entry for entry in good if route_of(entry.key) is Route.NOTE)
         self._settings = Settings(entry for entry in good if entry.key not in self._notes)
+        return problems
+
+    def _conflicts(self, known: list[Problem]) -> list[Problem]:
         # A rule whose match was refused need not be told that it has none.
-        refused = {str(problem.key).partition(f".{MATCH}")[0] for problem in problems}
-        return problems + [p for p in profile_problems(self._settings) if p.key not in refused]
+        refused = {str(problem.key).partition(f".{MATCH}")[0] for problem in known}
+        return [p for p in profile_problems(self._settings) if p.key not in refused]
 
     @property
     def name(self) -> str | None:

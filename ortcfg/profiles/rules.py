@@ -1,14 +1,12 @@
 """Rules under `models:`, which give some models settings of their own."""
 
-import os
-import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ortcfg.errors import Problem, did_you_mean
+from ortcfg.errors import Problem
 from ortcfg.model.source import Model
 from ortcfg.settings.areas.memory import SHARED_ARENA
 from ortcfg.settings.areas.rules import MATCH, PROFILE, RULES, split_rule_key
@@ -16,6 +14,8 @@ from ortcfg.settings.areas.threads import OWN_POOL
 from ortcfg.settings.conflicts import conflicts
 from ortcfg.settings.entries import Entry
 from ortcfg.settings.values import Settings
+from ortcfg.support.dependencies import absolute, ask
+from ortcfg.support.spelling import did_you_mean
 
 
 class LoadedNames(tuple[str, ...]):
@@ -86,19 +86,22 @@ def each_rule_applied(settings: Settings) -> list[Settings]:
     return [_applied(base, [rule], rules) for rule in rules]
 
 
-def calling_modules() -> frozenset[str]:
-    """The name of every module on this thread's stack, and of the packages that hold them."""
-    names = set()
-    frame = sys._getframe().f_back
-    while frame:
-        # A module that was run with `python -m` has its real name only in its spec.
-        spec = frame.f_globals.get("__spec__")
-        for name in (frame.f_globals.get("__name__"), getattr(spec, "name", None)):
-            while isinstance(name, str) and name:
-                names.add(name)
-                name = name.rpartition(".")[0]
-        frame = frame.f_back
-    return frozenset(names)
+def with_overrides_winning(settings: Settings, overrides: Sequence[Entry]) -> Settings:
+    """Take from the rules each key that is overridden, unless the rule's own key is too."""
+    general = [entry.key for entry in overrides if entry.key.partition(".")[0] != RULES]
+    specific = [entry.key for entry in overrides if entry.key not in general]
+
+    def is_overridden(key: str) -> bool:
+        """Null on a section overrides every key in it."""
+        return any(f"{key}.".startswith(f"{other}.") for other in general)
+
+    losing = {
+        f"{RULES}.{rule.name}.{key}"
+        for rule in rules_of(settings)
+        for key in rule.settings
+        if is_overridden(key) and f"{RULES}.{rule.name}.{key}" not in specific
+    }
+    return with_profiles_written_out(settings).without(losing) if losing else settings
 
 
 def _applied(base: Settings, matched: list[Rule], rules: list[Rule]) -> Settings:
@@ -137,9 +140,9 @@ def _matching(rules: list[Rule], model: Model, callers: Collection[str]) -> list
 def _path_matches(glob: str, model: Model) -> bool:
     if model.path is None:
         return False
-    paths = [Path(model.as_given or model.path), model.path, Path(os.path.realpath(model.path))]
+    paths = [Path(model.as_given or model.path), model.path, Path(ask("real_path", model.path))]
     if "/" in glob:
-        glob = os.path.expanduser(glob).removeprefix("./")
+        glob = absolute(glob) if glob.startswith("~") else glob.removeprefix("./")
         return any(fnmatchcase(path.as_posix(), glob) for path in paths)
     return any(fnmatchcase(path.name, glob) for path in paths)
 

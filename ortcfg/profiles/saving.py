@@ -28,6 +28,10 @@ def profile_yaml(settings: Settings, notes: Settings) -> str:
     if "description" in plain_notes:
         heading["description"] = plain_notes.pop("description")
     values = escape_interpolations(heading | settings.plain() | plain_notes)
+    # A variable may hold a secret, so a value that came from one keeps its interpolation.
+    for key, entry in (notes.entries | settings.entries).items():
+        if entry.source.written:
+            values[key] = entry.source.written
     text = dump_yaml(nested(values, CATALOGUE.is_leaf))
     if len(text.encode()) > MAX_FILE_BYTES:
         message = f"larger than the limit of {MAX_FILE_BYTES // 1024} KiB for a profile file"

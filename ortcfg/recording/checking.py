@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 
-from ortcfg.backends.capi.library import runtime
 from ortcfg.errors import FileError, Problem, ProfileError, Source
 from ortcfg.model.source import Model
-from ortcfg.plan.plan import PlanRequest, Program
-from ortcfg.plan.planner import make_plan
+from ortcfg.plan.planner.deciding import decide
 from ortcfg.profiles.profile import Profile
-from ortcfg.profiles.resolver import Resolved
+from ortcfg.profiles.resolved import Resolved
 from ortcfg.profiles.rules import rules_of, settings_for
 from ortcfg.recording.contents import (
     model_name,
     require_trusted_libraries,
     unchanged_model,
 )
+from ortcfg.recording.facts import facts_of
 from ortcfg.recording.findings import rule_remedy
 from ortcfg.recording.layout import Setup
 from ortcfg.recording.libraries import libraries_in
@@ -92,10 +91,8 @@ def _problems_with(
         for_model, _ = Profile._inspect(settings.entries.values(), name)
         problems += runtime_problems(for_model, model, known)
     if setup.options:
-        program = Program(stored_settings(setup.own_settings), {}, setup.why_not_cached)
-        request = PlanRequest(Resolved(name, settings), runtime().build, model, (), program)
         try:
-            merged = make_plan(request).problems
+            merged = decide(Resolved(name, settings), facts_of(setup, model)).problems
         except ProfileError as error:
             merged = error.problems
         # `run` skips a key that the program's options rule out, and goes on.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ortcfg.errors import LibraryError, ProfileError
 from ortcfg.machine.installed import find_library
-from ortcfg.plan.program import PROGRAM
+from ortcfg.plan.planner.decision import PROGRAM
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
 from ortcfg.settings.entries import Entry, check_entry
@@ -61,7 +61,7 @@ def _is_in_the_library(key: str) -> bool:
     if not _FORM_OF_A_KEY.fullmatch(key):
         return False
     try:
-        library = find_library()
+        library = Path(find_library())
         providers = library.parent.glob("*onnxruntime_providers_*")
         return any(_holds(path, key.encode() + b"\0") for path in (library, *providers))
     except (LibraryError, OSError, ValueError):  # Mapping an empty file raises ValueError.

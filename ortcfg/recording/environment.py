@@ -5,8 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ortcfg.launch.launcher import STARTUP_FOLDER, environment_without_profile
-from ortcfg.profiles.imposed import RUN_VARIABLE
+from ortcfg.launch.environment import RUN_VARIABLE, STARTUP_FOLDER, environment_without_profile
 
 RECORD_VARIABLE = "_ORTCFG_RECORD"
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from ortcfg.errors import PROVIDER_MISSING, did_you_mean
-from ortcfg.plan.program import PROGRAM
+from ortcfg.errors import PROVIDER_MISSING
+from ortcfg.plan.planner.decision import PROGRAM
 from ortcfg.recording.config_entries import fault_of_entry
 from ortcfg.recording.layout import Setup
 from ortcfg.recording.pasting import shell_line
@@ -19,6 +19,7 @@ from ortcfg.settings.areas.model_files import SAVED_MODEL
 from ortcfg.settings.areas.process import CACHE, POOL_THREADS, WORKERS
 from ortcfg.settings.areas.threads import INTRA_THREADS, OWN_POOL, STOP_SPINNING
 from ortcfg.settings.providers import KNOWN_PROVIDERS, short_name
+from ortcfg.support.spelling import did_you_mean
 
 _MIB = 2**20
 

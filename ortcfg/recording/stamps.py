@@ -14,6 +14,7 @@ from ortcfg.model.source import Model
 from ortcfg.recording.layout import Setup
 from ortcfg.recording.libraries import libraries_of
 from ortcfg.settings.areas.model_files import WEIGHTS_FOLDER
+from ortcfg.support.dependencies import state_of
 from ortcfg.support.guest import ignoring
 
 _UNKNOWN = "unknown"  # No file has this stamp.
@@ -21,14 +22,9 @@ _UNKNOWN = "unknown"  # No file has this stamp.
 
 def stamp_of(path: str) -> str | None:
     """The stamp of this file, or None if it is gone."""
-    with ignoring(OSError, ValueError):
-        return _stamp(os.stat(path))
-    return None
-
-
-def _stamp(status: os.stat_result) -> str:
-    # The change time gives away a copy that has kept the size and the modification time.
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    state = state_of(path)
+    # The device is left out, because it may have another number after the next start.
+    return " ".join(map(str, state[1:])) if state else None
 
 
 def stamps_after_load(setup: Setup, source: object, load_seconds: float) -> dict[str, str]:
@@ -37,11 +33,10 @@ def stamps_after_load(setup: Setup, source: object, load_seconds: float) -> dict
     stamps = {}
     for path in _files_of(setup, source):
         stamps[path] = _UNKNOWN
-        with ignoring(OSError):
-            status = os.stat(path)
-            # The runtime may have read the file before a change that came during the load.
-            if not load_began < status.st_ctime_ns <= time.time_ns():
-                stamps[path] = _stamp(status)
+        stamp, state = stamp_of(path), state_of(path)
+        # The runtime may have read the file before a change that came during the load.
+        if stamp and state and not load_began < state[-1] <= time.time_ns():
+            stamps[path] = stamp
     return stamps
 
 

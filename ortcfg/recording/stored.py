@@ -1,6 +1,6 @@
 """Settings that a recording holds as data."""
 
-from ortcfg.plan.program import PROGRAM
+from ortcfg.plan.planner.decision import PROGRAM
 from ortcfg.settings.areas.rules import split_rule_key
 from ortcfg.settings.entries import Entry, check_entries
 from ortcfg.settings.values import Settings

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 
+from ortcfg.backends.applying import apply, require_room_for_threads, until_accepted
+from ortcfg.backends.capi.facts import gather_facts
 from ortcfg.backends.capi.library import runtime
 from ortcfg.backends.capi.options import NativeOptions
 from ortcfg.errors import ArgumentError, OrtError, Problem, ProfileError, Source
 from ortcfg.machine.cpus import this_cpu
 from ortcfg.model.source import Model
-from ortcfg.plan.guards import block_layout
-from ortcfg.plan.plan import Plan, PlanRequest
-from ortcfg.plan.planner import make_plan
+from ortcfg.plan.facts import Facts
+from ortcfg.plan.planner.deciding import decide, settle
+from ortcfg.plan.planner.decision import with_model
+from ortcfg.plan.planner.lowering import lower
 from ortcfg.profiles.profile import Profile
-from ortcfg.profiles.resolver import Resolved
+from ortcfg.profiles.resolved import Resolved
 from ortcfg.profiles.rules import each_rule_applied
 from ortcfg.session.opening import NativeBackEnd
 from ortcfg.settings.areas.threads import AFFINITIES, INTRA_THREADS
@@ -39,20 +42,17 @@ def _problems(
     name: str | None, settings: Settings, model: Model | None, known: list[Problem]
 ) -> list[Problem]:
     try:
-        plan = make_plan(PlanRequest(Resolved(name, settings), runtime().build, model))
+        decision = decide(Resolved(name, settings), with_model(gather_facts(), model))
     except ProfileError as error:
         return list(error.problems)
-    problems = list(plan.problems)
+    problems = list(decision.problems)
     # The runtime would only repeat these, in worse words.
     failed = [problem.key for problem in known + problems if problem.severity == "error"]
-    trial = _without_side_effects(plan, failed)
+    trial = Resolved(name, _without_side_effects(decision.settings, failed))
     try:
-        if model:
-            block_layout.require_same_layout(model, NativeBackEnd().trial_load(trial).metadata)
-        else:
-            NativeOptions(trial.settings)
+        _try(trial.with_absolute_paths(), model)
     except ProfileError as error:
-        problems += error.problems
+        problems += [problem for problem in error.problems if problem not in problems]
     except OrtError as error:
         message, _, cure = str(error).partition("\n")
         remedy = cure or "Try +profile=stock, to see whether the model or the profile is at fault."
@@ -60,16 +60,30 @@ def _problems(
     return problems
 
 
-def _without_side_effects(plan: Plan, failed: list[str | None]) -> Plan:
+def _try(profile: Resolved, model: Model | None) -> None:
+    """Apply the profile to real options, and load the model with them if there is one."""
+
+    def attempt(facts: Facts) -> None:
+        plan = lower(settle(profile, facts))
+        if model:
+            apply(plan, facts, NativeBackEnd(model.source, ())).close()
+        else:
+            require_room_for_threads(plan)
+            NativeOptions(plan)
+
+    until_accepted(lambda: with_model(gather_facts(), model), attempt)
+
+
+def _without_side_effects(settings: Settings, failed: list[str | None]) -> Settings:
     """One process checks many profiles, so none may shape its environment or leave a file."""
     changes: dict[str, int | None] = {}
-    for key in plan.settings:
+    for key in settings:
         spec = CATALOGUE[key]
         if spec.scope == "process" or spec.writes or spec.leaves_files or key in failed:
             changes[key] = None
-    if uses_shared_pool(plan.settings) or INTRA_THREADS in failed:
+    if uses_shared_pool(settings) or INTRA_THREADS in failed:
         changes |= {INTRA_THREADS: 1, AFFINITIES: None}
-    return plan.varied(changes)
+    return settings.changed(changes)
 
 
 def stale_tuning(profile: Profile, model: Model, shapes: Mapping[str, int]) -> Iterator[Problem]:

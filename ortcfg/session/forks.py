@@ -6,19 +6,16 @@ other CPU session again, at first use, and leaves the inherited one untouched.
 """
 
 import os
-import threading
 import weakref
+from _thread import RLock
 from collections.abc import Callable
 from typing import Any
 
 from ortcfg.backends.capi.environment import abandon_shared_arena
 from ortcfg.backends.capi.session import CLOSED, NativeSession, was_forked_during_release
-from ortcfg.model.description import Description
-from ortcfg.plan.plan import Plan
-from ortcfg.plan.providers import CPU
+from ortcfg.plan.facts import Facts
+from ortcfg.plan.plan import CPU_PROVIDER, Plan
 from ortcfg.session.reopening import Reopener
-from ortcfg.settings.areas.threads import EXECUTION_MODE, INTRA_THREADS
-from ortcfg.settings.conflicts import uses_shared_arena, uses_shared_pool
 from ortcfg.support.forking import holding_off_forks
 from ortcfg.support.locks import after_fork
 
@@ -37,16 +34,23 @@ _sessions: "weakref.WeakSet[ForkSafeSession]" = weakref.WeakSet()
 class ForkSafeSession:
     """A native session, which a forked child replaces where it must."""
 
-    def __init__(self, plan: Plan, known: Description | None) -> None:
-        """`known` describes the source, if the plan is for its optimized form."""
-        self._settings = plan.settings
+    def __init__(self, plan: Plan, facts: Facts) -> None:
+        settings = plan.settings
+        self._uses_shared_pool = settings.get("session.use_per_session_threads") is False
+        self._uses_shared_arena = (
+            bool(settings.get("session.use_env_allocators")) and not plan.uses_own_allocator
+        )
+        self._has_threads = (
+            settings.get("session.intra_op_num_threads") != 1
+            or settings.get("session.execution_mode") == "parallel"
+        )
         reopener = None
-        if hasattr(os, "fork") and not uses_shared_pool(plan.settings):
-            reopener = Reopener(plan, known)
-        self.native = NativeSession(plan, known)
-        self._reopener = reopener if self.native.providers == [CPU] else None
+        if hasattr(os, "fork") and not self._uses_shared_pool:
+            reopener = Reopener(plan, facts)
+        self.native = NativeSession(plan, facts)
+        self._reopener = reopener if self.native.providers == [CPU_PROVIDER] else None
         self._must_reopen = False
-        self._changing = threading.RLock()
+        self._changing = RLock()
         # A plain run calls this, which is the C function itself except just after a fork.
         self.run: Callable[[Any, Any, Any], list[Any]] = self.native.runner.run
         _sessions.add(self)
@@ -74,13 +78,13 @@ class ForkSafeSession:
 
     def _is_busy_in_shared_arena(self) -> bool:
         is_running = self.native.runner.is_running() and not self._must_reopen
-        return is_running and uses_shared_arena(self._settings)
+        return is_running and self._uses_shared_arena
 
     def _after_fork(self, arena_was_busy: bool) -> None:
-        self._changing = threading.RLock()
-        if uses_shared_pool(self._settings):
+        self._changing = RLock()
+        if self._uses_shared_pool:
             self.native.abandon(_LOST_POOL)
-        elif self.native.providers != [CPU]:
+        elif self.native.providers != [CPU_PROVIDER]:
             self.native.abandon(_LOST_DEVICE)
         elif self._is_intact(arena_was_busy):
             self.native.adopt()
@@ -91,10 +95,7 @@ class ForkSafeSession:
                 self._must_reopen, self.run = True, self._reopen_and_run
 
     def _is_intact(self, arena_was_busy: bool) -> bool:
-        settings = self._settings
-        if settings.get(INTRA_THREADS) != 1 or settings.get(EXECUTION_MODE) == "parallel":
-            return False
-        if arena_was_busy and uses_shared_arena(settings):
+        if self._has_threads or (arena_was_busy and self._uses_shared_arena):
             return False
         return not self.native.runner.is_running()
 

@@ -1,74 +1,80 @@
 """Opening a session again in a forked child, from the very files that its parent loaded."""
 
 import os
-from pathlib import Path
-from typing import Any
 
+from ortcfg.backends.capi.environment import environment_facts
 from ortcfg.backends.capi.session import NativeSession
 from ortcfg.errors import OrtcfgError, StateError
-from ortcfg.model.description import Description
-from ortcfg.model.source import Model
-from ortcfg.plan.guards.machine import machine_problems
+from ortcfg.machine.thread_limits import exceeded_limit
+from ortcfg.plan.facts import Facts, Refused
 from ortcfg.plan.plan import Plan
 from ortcfg.session.held_files import HeldFile
-from ortcfg.settings.areas.model_files import SAVED_MODEL, WEIGHTS_FOLDER
-from ortcfg.settings.catalogue import CATALOGUE
-from ortcfg.settings.values import raise_errors
+from ortcfg.support.guest import raise_if_the_programs
 
 # Finding the names of external weights means reading the whole model, which would slow down every
 # open of a large one. Large models nearly always hold their own weights, and a child checks that.
 LARGEST_SEARCHED = 8 * 2**20
 
-_LIBRARIES = "custom_ops_libraries"
+_WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
+_FIRST_WITH_WEIGHTS_FOLDER = 21
 
 
 class Reopener:
     """It is made just before the parent's load, so that it notices a change during that too."""
 
-    def __init__(self, plan: Plan, known: Description | None) -> None:
-        """`known` is given if the plan is for an entry of the cache."""
-        self._plan, self._known = _repeatable(plan), known
+    def __init__(self, plan: Plan, facts: Facts) -> None:
+        # The child does not write the files that its parent has written.
+        steps = tuple(step for step in plan.steps if step[0] != "ep.context_enable")
+        self._plan, self._facts = plan._replace(steps=steps), facts
+        self._folder: str | None = plan.settings.get(_WEIGHTS_FOLDER)
         self._files: list[HeldFile] = []
         self._knows_all_weights = True
         self._obstacle: str | None = None
         try:
             self._hold_files()
         except OSError as error:
+            raise_if_the_programs(error)
             self._obstacle = f"its files could not be held open ({error})"
 
     def _hold_files(self) -> None:
-        model = self._plan.source
-        if isinstance(model.source, bytes):
-            size = len(model.source)
-        else:
-            self._files.append(HeldFile(model.source))
+        if self._plan.entry:
+            self._files = [HeldFile(path) for path in self._plan.entry.files]
+            return
+        path, size = self._facts.model_path, len(self._facts.model_bytes or b"")
+        if path:
+            self._files.append(HeldFile(path))
             size = self._files[0].size
-        if self._known and model.path:
-            # An entry of the cache has a folder to itself, so its weights need no search.
-            names = [path.name for path in model.path.parent.glob("*.bin")]
-        elif size <= LARGEST_SEARCHED:
-            names = model.weight_file_names()
-        else:
-            names, self._knows_all_weights = [], False
-        folder = self._plan.settings.get(WEIGHTS_FOLDER)
-        paths = dict.fromkeys(model.weight_files(names, folder))
-        weights = [HeldFile(path) for path in paths if os.path.isfile(path)]
-        self._files += weights
-        if weights and model.path is None and folder is None:
-            # The runtime looks for these in the working directory, which may change.
-            self._plan = self._plan.varied({WEIGHTS_FOLDER: os.getcwd()})
-            if CATALOGUE[WEIGHTS_FOLDER].since > self._plan.request.runtime.minor:
+        self._knows_all_weights = size <= LARGEST_SEARCHED
+        weights = self._weight_files() if self._knows_all_weights else []
+        self._files += [HeldFile(weight) for weight in weights if os.path.isfile(weight)]
+        if self._files and not path and not self._folder:
+            self._folder = os.getcwd()  # The runtime looks for them there, and it may change.
+            if self._facts.runtime.minor < _FIRST_WITH_WEIGHTS_FOLDER:
                 self._obstacle = "it was given as bytes, and has external weights"
+
+    def _weight_files(self) -> list[str]:
+        path, content = self._facts.model_path, self._facts.model_bytes or b""
+        if path:
+            with open(path, "rb") as file:
+                content = file.read()
+        if b"location" not in content:
+            return []
+        from ortcfg.model.source import Model  # Imported late: most models have no such files.
+
+        model = Model.of(path or content)
+        files = model.weight_files(model.weight_file_names(), self._folder)
+        return list(dict.fromkeys(map(str, files)))
 
     def open(self) -> NativeSession:
         if self._obstacle:
             raise _cannot_reopen(self._obstacle)
         # The child may have less room for threads than the parent had.
-        raise_errors(machine_problems(self._plan.settings, self._plan.request.runtime))
+        if self._plan.new_threads and (room := exceeded_limit(self._plan.new_threads)):
+            raise _cannot_reopen(f"{room.reason} leaves room for {max(room.number, 0)} threads")
         if not all(file.is_in_place() for file in self._files):
             return self._open_copies()
         try:
-            session = self._load(self._plan)
+            session = self._load("")
         except OrtcfgError:
             if all(file.is_in_place() for file in self._files):
                 raise
@@ -86,45 +92,47 @@ class Reopener:
         try:
             with tempfile.TemporaryDirectory(prefix="ortcfg-") as root:
                 for file in self._files:
-                    file.copy_to(_mirrored(file.path, root))
+                    file.copy_to(root + os.path.abspath(file.path))
                 self._require_unchanged_content()
-                return self._load(self._plan_for_copies(root))
+                return self._load(root)
         except OSError as error:
+            raise_if_the_programs(error)
             raise _cannot_reopen(f"its replaced files could not be copied ({error})") from None
-
-    def _plan_for_copies(self, root: str) -> Plan:
-        plan, changes = self._plan, {}
-        if folder := plan.settings.get(WEIGHTS_FOLDER):
-            changes[WEIGHTS_FOLDER] = str(_mirrored(Path(folder), root))
-        path = plan.source.path
-        return plan.varied(changes, Model(_mirrored(path, root)) if path else None)
 
     def _require_unchanged_content(self) -> None:
         for file in self._files:
             if not file.can_be_copied():
                 raise _cannot_reopen(f"'{file.path}' has changed since it was loaded")
 
-    def _load(self, plan: Plan) -> NativeSession:
-        if not self._knows_all_weights and plan.source.weight_file_names():
+    def _load(self, root: str) -> NativeSession:
+        """Open the files as they lie under this root, which is empty for their own places."""
+        plan, facts = self._plan, self._facts
+        if plan.entry:
+            plan = plan._replace(entry=plan.entry._replace(path=root + plan.entry.path))
+        elif facts.model_path and root:
+            facts = facts._replace(model_path=root + os.path.abspath(facts.model_path))
+        if self._folder:
+            others = tuple(step for step in plan.steps if step[0] != _WEIGHTS_FOLDER)
+            entry = _WEIGHTS_FOLDER, "AddSessionConfigEntry", (_WEIGHTS_FOLDER, root + self._folder)
+            plan = plan._replace(steps=(*others, entry))
+        if not self._knows_all_weights and _has_weight_files(facts):
             limit = f"{LARGEST_SEARCHED // 2**20} MiB"
             raise _cannot_reopen(f"the external weights of a model above {limit} are not held")
-        return NativeSession(plan, self._known)
+        # Later sessions may have changed the environment, and it stays as they have left it.
+        in_force = environment_facts()[0] or plan.environment.after
+        plan = plan._replace(environment=plan.environment._replace(after=in_force))
+        if plan.uses_own_allocator and any(key.startswith("env.arena.") for key in in_force):
+            plan = plan._replace(uses_own_allocator=False)  # The arena has taken its place.
+        try:
+            return NativeSession(plan, facts)
+        except Refused as error:
+            raise _cannot_reopen(error.refusal.reason) from None
 
 
-def _repeatable(plan: Plan) -> Plan:
-    """The plan without the files that the parent has written, and with no relative path to read."""
-    settings = plan.settings
-    changes: dict[str, Any] = {SAVED_MODEL: None, "ep.context_enable": None}
-    if WEIGHTS_FOLDER in settings:
-        changes[WEIGHTS_FOLDER] = os.path.abspath(settings[WEIGHTS_FOLDER])
-    if _LIBRARIES in settings:
-        # The child has these loaded already, and under the same paths it finds them in memory.
-        changes[_LIBRARIES] = tuple(map(os.path.abspath, settings[_LIBRARIES]))
-    return plan.varied(changes)
+def _has_weight_files(facts: Facts) -> bool:
+    from ortcfg.model.source import Model
 
-
-def _mirrored(path: Path, root: str) -> Path:
-    return Path(root, os.path.abspath(path).lstrip("/"))
+    return bool(Model.of(facts.model_path or facts.model_bytes or b"").weight_file_names())
 
 
 def _cannot_reopen(reason: str) -> StateError:

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ortcfg.errors import ArgumentError, Source, StateError
+from ortcfg.plan.facts import OWN_API
+from ortcfg.plan.plan import Step
+from ortcfg.plan.planner.steps import run_steps
 from ortcfg.session.official_only import OfficialOnly
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.entries import Entry, check_entry
@@ -29,7 +32,7 @@ class RunOptions:
     Any number of calls, threads and sessions may share one object.
     """
 
-    __slots__ = ("__weakref__", "_settings", "_stoppers", "_terminate")
+    __slots__ = ("__weakref__", "_settings", "_steps", "_stoppers", "_terminate")
 
     logid = _option("run.logid")
     log_severity_level = _option("run.log_severity_level")
@@ -38,6 +41,7 @@ class RunOptions:
 
     def __init__(self) -> None:
         self._settings = Settings()
+        self._steps: tuple[Step, ...] = ()
         self._terminate = False
         self._stoppers: set[Callable[[], None]] = set()  # one for each run that is under way
 
@@ -90,6 +94,7 @@ class RunOptions:
             self._settings = self._settings.without({entry.key})
         else:
             self._settings = self._settings.updated(Settings([entry]))
+        self._steps = run_steps(self._settings, OWN_API)
 
 
 def _profile_key(name: str) -> str:

@@ -1,26 +1,29 @@
 """Session: a model, opened with a profile."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn, Self
+from functools import cache
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
-from ortcfg.backends.capi.library import runtime
+from ortcfg.backends.applying import open_session
 from ortcfg.backends.capi.session import NativeSession
+from ortcfg.backends.report import announce, report_of, short_text
 from ortcfg.errors import ArgumentError
 from ortcfg.model.description import ModelMetadata, NodeArg
-from ortcfg.model.source import Model, ModelLike
-from ortcfg.plan.plan import PlanRequest
-from ortcfg.plan.planner import carry_out
-from ortcfg.plan.report import Report
-from ortcfg.profiles.imposed import choose
-from ortcfg.profiles.resolver import ProfileLike
-from ortcfg.profiles.rules import calling_modules
+from ortcfg.profiles.choosing import choose
 from ortcfg.session.official_only import OfficialOnly
-from ortcfg.session.opening import open_session
-from ortcfg.session.run_options import RunOptions
-from ortcfg.session.stoppable import StoppableRun
-from ortcfg.support.files import StrPath
+from ortcfg.session.opening import NativeBackEnd
+from ortcfg.support.callers import callers_among
 from ortcfg.support.forking import holding_off_forks
+
+if TYPE_CHECKING:
+    from ortcfg.model.source import ModelLike
+    from ortcfg.profiles.resolver import ProfileLike
+    from ortcfg.session.run_options import RunOptions
+    from ortcfg.session.stoppable import StoppableRun
+    from ortcfg.support.files import StrPath
 
 _OFFICIAL_ARGUMENTS = ("sess_options", "providers", "provider_options", "disabled_optimizers")
 
@@ -50,8 +53,8 @@ class Session:
         Args:
             model: The path of an `.onnx` or `.ort` file, or its bytes.
             profile: A name, which means a registered handler or else a file; a list of names;
-                or a `Profile`, mapping, `SessionOptions` or handler. None means the profile of
-                `ortcfg run` or `patch`, or else the registered default handler, `ORTCFG_PROFILE`
+                or a `Profile`, mapping, `SessionOptions` or handler. None means the registered
+                default handler, or else the profile of `patch` or `ortcfg run`, `ORTCFG_PROFILE`
                 or `default`.
             config_dir: The folder that holds your `profile/` folder.
             unknown: Any other keyword is an error that says what to use.
@@ -64,13 +67,11 @@ class Session:
             raise _unknown_argument(next(iter(unknown)))
         started = time.perf_counter()
         with holding_off_forks():
-            choice = choose(profile, config_dir, strict=True)
-            request = PlanRequest(
-                choice.profile, runtime().build, Model.of(model), calling_modules()
-            )
-            self._session, plan, cache = carry_out(request, open_session, choice.strict)
-        self._ortcfg_report = Report.of(plan, cache, self._native.providers, started)
-        self._ortcfg_report.announce(choice.verbose)
+            chosen = choose(profile, config_dir, strict=True)
+            back_end = NativeBackEnd(model, callers_among(chosen.openers))
+            self._session, plan = open_session(chosen, back_end)
+        self._ortcfg_report = report_of(plan.described, self._native.providers, started)
+        announce(self._ortcfg_report, chosen.verbose)
 
     @property
     def _native(self) -> NativeSession:
@@ -101,7 +102,7 @@ class Session:
         """
         if run_options is None and timeout is None:
             return self._session.run(output_names, input_feed, out)
-        stoppable = StoppableRun(self._session.current, run_options, timeout)
+        stoppable = _stoppable_run()(self._session.current, run_options, timeout)
         return stoppable.run(output_names, input_feed, out)
 
     async def arun(
@@ -121,7 +122,7 @@ class Session:
             timeout: Seconds after which the run is stopped. The wait for a thread counts.
             out: Arrays to write outputs into, by name. They are returned in place of new ones.
         """
-        stoppable = StoppableRun(self._session.current, run_options, timeout)
+        stoppable = _stoppable_run()(self._session.current, run_options, timeout)
         return await stoppable.run_in_thread(output_names, input_feed, out)
 
     def get_inputs(self) -> list[NodeArg]:
@@ -154,7 +155,7 @@ class Session:
         self._session.close()
 
     def __repr__(self) -> str:
-        return self._ortcfg_report.short("ortcfg.Session")
+        return short_text(self._ortcfg_report, "ortcfg.Session")
 
     def __enter__(self) -> Self:
         return self
@@ -164,6 +165,14 @@ class Session:
 
     def __reduce__(self) -> Any:
         raise ArgumentError("A session cannot be pickled. Send its profile, and open it there.")
+
+
+@cache
+def _stoppable_run() -> type[StoppableRun]:
+    """Imported at first need: most programs stop no run, and it would add to every start."""
+    with holding_off_forks():
+        from ortcfg.session.stoppable import StoppableRun
+    return StoppableRun
 
 
 def _unknown_argument(name: str) -> ArgumentError:

@@ -51,7 +51,7 @@ class StoppableRun:
 
     def run(self, output_names: Any, input_feed: Any, out: Any) -> list[Any]:
         session = self._get_session()
-        self._native_options = native_options = session.new_run_options(self._options._settings)
+        self._native_options = native_options = session.new_run_options(self._options._steps)
         try:
             self._options._stoppers.add(self.stop)
             if time.monotonic() >= self._deadline:

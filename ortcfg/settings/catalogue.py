@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 
-from ortcfg.errors import did_you_mean
 from ortcfg.settings.areas import (
     devices,
     diagnostics,
@@ -19,6 +18,7 @@ from ortcfg.settings.areas import (
 from ortcfg.settings.areas.rules import MATCH, RULES, split_rule_key
 from ortcfg.settings.declaration import Route, SettingSpec
 from ortcfg.settings.kinds import VERBATIM
+from ortcfg.support.spelling import did_you_mean
 
 _UNCHECKED = SettingSpec(
     "unchecked.*",

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ortcfg.errors import Problem, did_you_mean
+from ortcfg.errors import Problem
 from ortcfg.settings.areas.diagnostics import PROFILE_PREFIX, PROFILING
 from ortcfg.settings.areas.graph import DENORMALS, LEVEL
 from ortcfg.settings.areas.memory import ARENA, MEMORY_PATTERN, SHARED_ARENA
@@ -21,6 +21,7 @@ from ortcfg.settings.areas.threads import (
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider
 from ortcfg.settings.values import Settings
+from ortcfg.support.spelling import did_you_mean
 
 
 def uses_shared_pool(settings: Settings) -> bool:
@@ -233,11 +234,11 @@ def _unknown_options(settings: Settings, provider: Provider, known: list[str]) -
 
 
 def _saving(settings: Settings) -> Iterator[Problem]:
-    if SAVED_MODEL in settings and settings.effective(LEVEL) in ("all", "layout"):
+    if SAVED_MODEL in settings and settings.get(LEVEL) in ("all", "layout"):
         yield settings.warning(
             SAVED_MODEL,
             "a model saved above level extended can give wrong numbers on another kind of CPU",
-            f"Set {LEVEL} to extended, or use cache.enabled.",
+            f"Remove {LEVEL}, or use cache.enabled.",
         )
     if settings.get("cache.enabled") and (reason := why_not_cached(settings)):
         yield settings.warning("cache.enabled", f"has no effect: {reason}", "Set it to false.")

@@ -3,8 +3,8 @@
 from enum import Enum
 from typing import Any, Literal, NamedTuple
 
-from ortcfg.machine.installed import OLDEST_RUNTIME
 from ortcfg.settings.kinds import Choice, Kind
+from ortcfg.version import OLDEST_RUNTIME
 
 
 class Route(Enum):

@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ortcfg.errors import brief, did_you_mean
+from ortcfg.errors import brief
+from ortcfg.support.dependencies import absolute
+from ortcfg.support.spelling import did_you_mean
 
 INT32_MAX = 2**31 - 1
 INT64_MAX = 2**63 - 1
@@ -214,7 +216,7 @@ class FilePath(Text):
 
     def parse(self, value: Any) -> str:
         written = super().parse(value)
-        return os.path.expanduser(written) if written.startswith("~/") else written
+        return absolute(written) if written.startswith("~/") else written
 
 
 class Verbatim(Text):

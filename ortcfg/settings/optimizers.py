@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ortcfg.errors import did_you_mean
 from ortcfg.settings.kinds import Invalid, Text
+from ortcfg.support.spelling import did_you_mean
 
 _ESCAPE = "unchecked:"
 

@@ -5,9 +5,9 @@ They are internal, or their meaning is not documented, so a profile has them und
 
 import re
 
-from ortcfg.errors import did_you_mean
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route
+from ortcfg.support.spelling import did_you_mean
 
 _OF_THE_RUNTIME = """
 mlas.nchwc_depthwise_sliding

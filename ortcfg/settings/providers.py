@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from ortcfg.errors import did_you_mean
 from ortcfg.settings.kinds import FLAG, PATH, VERBATIM, Integer, Invalid, Kind, Schema, Text
+from ortcfg.support.spelling import did_you_mean
 
 SUFFIX = "ExecutionProvider"
 MAX_OPTIONS = 128

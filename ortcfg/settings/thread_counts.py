@@ -1,9 +1,7 @@
-"""What `auto` threads come to in this process."""
-
-import os
+"""What `auto` threads come to."""
 
 from ortcfg.errors import Source
-from ortcfg.machine.cpus import ThreadCount, share_of_cores
+from ortcfg.machine.facts import Cpus, ThreadCount
 from ortcfg.settings.areas.process import POOL_THREADS, WORKERS
 from ortcfg.settings.areas.threads import INTER_THREADS, INTRA_THREADS
 from ortcfg.settings.entries import Entry, check_entry
@@ -19,32 +17,23 @@ _VARIABLES = {
 }
 
 
-_process_workers = 1
-
-
-def set_process_workers(workers: int) -> None:
-    """From now on, this is `env.workers` for the profiles that do not set it."""
-    global _process_workers
-    _process_workers = workers
-
-
-def auto_threads(workers: int | None = None, key: str = INTRA_THREADS) -> ThreadCount:
+def auto_threads(cpus: Cpus, workers: int | None = None, key: str = INTRA_THREADS) -> ThreadCount:
     variable = _VARIABLES[key]
-    if written := os.environ.get(variable):
+    if written := cpus.variables.get(variable):
         asked = check_entry(Entry(key, written, Source(f"environment variable {variable}"))).value
         if asked not in (0, AUTO):
             return ThreadCount(asked, f"{variable}={written}")
-    share = share_of_cores(workers or _process_workers)
+    share = cpus.share(workers or cpus.workers)
     return share._replace(number=min(share.number, MAX_THREADS))
 
 
-def automatic_counts(settings: Settings) -> dict[str, ThreadCount]:
-    """What each automatic thread count comes to here. Every back end asks this one function.
+def automatic_counts(settings: Settings, cpus: Cpus) -> dict[str, ThreadCount]:
+    """What each automatic thread count comes to on these CPUs.
 
     0 counts as auto, because ORT would size it for the host and pin it outside the mask.
     """
-    workers = settings.get(WORKERS)
-    return {key: auto_threads(workers, key) for key in _VARIABLES if settings.get(key) in (0, AUTO)}
+    automatic = [key for key in _VARIABLES if settings.get(key) in (0, AUTO)]
+    return {key: auto_threads(cpus, settings.get(WORKERS), key) for key in automatic}
 
 
 def with_counts(settings: Settings, counts: dict[str, ThreadCount]) -> Settings:

@@ -7,9 +7,9 @@ from ortcfg.errors import Problem, ProfileError, Source
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route, entry_name
 from ortcfg.settings.entries import Entry
-from ortcfg.support.log import warn
 
 _IMPLIED = Source("ortcfg")
+_SHORTEST_SECRET = 4  # A shorter text would be found in any message.
 
 
 class Settings(Mapping[str, Any]):
@@ -64,12 +64,38 @@ class Settings(Mapping[str, Any]):
     def plain(self) -> dict[str, Any]:
         return {key: CATALOGUE[key].kind.plain(value) for key, value in self.items()}
 
+    def as_written(self) -> dict[str, Any]:
+        """Like `plain`, with its interpolation in place of text that came from a variable."""
+        values = self.plain()
+        for key, entry in self.entries.items():
+            if entry.source.written and not isinstance(entry.value, int | float):
+                values[key] = entry.source.written
+        return values
+
+    def hidden_in(self, message: str) -> str:
+        """The message, such as one of the runtime's, without any text that came from a variable."""
+        for key, value in self.plain().items():
+            if written := self.entries[key].source.written:
+                for text in texts_in(value):
+                    if text not in str(written) and len(text) >= _SHORTEST_SECRET:
+                        message = message.replace(text, "...")
+        return message
+
     def error(self, key: str, message: str, remedy: str) -> Problem:
         plain = CATALOGUE[key].kind.plain(self[key])
         return self.entries[key]._replace(value=plain).problem(message, remedy)
 
     def warning(self, key: str, message: str, remedy: str) -> Problem:
         return self.error(key, message, remedy)._replace(severity="warning")
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Each text in this plain data, at any depth."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
 
 
 def route_of(key: str) -> Route:
@@ -87,11 +113,3 @@ def config_entries(settings: Settings, route: Route = Route.ENTRY) -> dict[str, 
 def raise_errors(problems: Iterable[Problem]) -> None:
     if errors := [problem for problem in problems if problem.severity == "error"]:
         raise ProfileError(errors)
-
-
-def enforce(problems: Iterable[Problem]) -> None:
-    """Raise the errors. If there are none, log the warnings."""
-    found = list(problems)
-    raise_errors(found)
-    for warning in found:
-        warn(str(warning))

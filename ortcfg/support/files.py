@@ -60,6 +60,15 @@ def is_same_file(first: StrPath, second: StrPath) -> bool:
     return os.path.realpath(first) == os.path.realpath(second)
 
 
+def is_readable_by_all(path: StrPath) -> bool:
+    """Whether any user can read the file, if there is one. Each folder above it has a say."""
+    real = Path(os.path.realpath(path))
+    with ignoring(FileNotFoundError):
+        folders = [folder.stat().st_mode & stat.S_IXOTH for folder in real.parents]
+        return all([real.stat().st_mode & stat.S_IROTH, *folders])
+    return True
+
+
 def is_stream(path: StrPath) -> bool:
     """Whether the path is a device, a pipe or an open descriptor, which is never replaced."""
     if _descriptor_named_by(path) is not None:

@@ -6,18 +6,19 @@ meanwhile would find them held by a thread that it does not have, and hang.
 
 import os
 import sys
-import threading
 import time
+from _thread import RLock, _count, get_ident
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from types import ModuleType
 
 from ortcfg.errors import StateError
+from ortcfg.support.guest import ignoring, own_imports
 
 _LONGEST_WAIT = 60  # seconds
 
-_gate = threading.RLock()  # A thread that forks holds it, so that no new open begins.
+_gate = RLock()  # A thread that forks holds it, so that no new open begins.
 _opening: list[int] = []  # The threads that are opening a session.
 _forked_too_early = False
 
@@ -30,14 +31,14 @@ def holding_off_forks() -> Iterator[None]:
             "This process was forked while another thread was opening a session, so opening one "
             "here could hang. Fork after the open, or start processes with 'spawn'."
         )
-    thread = threading.get_ident()
+    thread = get_ident()
     if thread in _opening:
         yield
         return
     with _gate:
         # A fork handler that is registered while a fork waits runs only its second half. So
         # `logging` must come before the open wherever there is another thread that could fork.
-        if "logging" in sys.modules or threading.active_count() > 1:
+        if "logging" in sys.modules or _count() > 0:
             import_logging()
         _opening.append(thread)
     try:
@@ -53,14 +54,15 @@ def import_logging() -> ModuleType:
     Python runs the newest fork handler first, and that of `logging` takes a lock which an opening
     thread may need. Registering ours again makes the fork wait before it takes that lock.
     """
-    import logging
+    with own_imports():
+        import logging
 
     _register_handlers()
     return logging
 
 
 def _others_are_opening() -> bool:
-    return any(thread != threading.get_ident() for thread in _opening)
+    return any(thread != get_ident() for thread in _opening)
 
 
 def _before_fork() -> None:
@@ -71,13 +73,13 @@ def _before_fork() -> None:
 
 
 def _after_fork_in_parent() -> None:
-    with suppress(RuntimeError):  # This handler was registered again while the fork waited.
+    with ignoring(RuntimeError):  # This handler was registered again while the fork waited.
         _gate.release()
 
 
 def _after_fork_in_child() -> None:
     global _gate, _forked_too_early
-    _gate = threading.RLock()
+    _gate = RLock()
     if _others_are_opening():
         _forked_too_early = True
 

@@ -26,7 +26,9 @@ def is_the_programs(error: BaseException) -> bool:
     package = str(type(error).__module__).partition(".")[0]
     if package not in sys.stdlib_module_names and package not in _OUR_LIBRARIES:
         return True
-    traceback = error.__traceback__
+    # The first frame is the one that has caught the error. Asking for its variables would tie them
+    # into a cycle with the error, and so keep the program's objects alive.
+    traceback = error.__traceback__ and error.__traceback__.tb_next
     while traceback:
         if _is_signal_handler(traceback.tb_frame):
             return True
@@ -64,6 +66,16 @@ class ignoring:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         return isinstance(error, self._kinds) and not is_the_programs(error)
+
+
+def find_spec(name: str) -> "ModuleSpec | None":
+    """What `importlib.util.find_spec` does for a package, without the time to import that."""
+    if name in sys.modules:
+        return getattr(sys.modules[name], "__spec__", None)
+    for finder in list(sys.meta_path):
+        if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, None)):
+            return spec
+    return None
 
 
 class own_imports:

@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
-ROOT = Path("/")
+from ortcfg.support.guest import ignoring
 
 
 class Mount(NamedTuple):
+    id: str
     device: str  # as MAJOR:MINOR
     subtree: str  # the part of the file system that is mounted
     folder: str
@@ -17,22 +17,26 @@ class Mount(NamedTuple):
     options: list[str]
 
 
-def read_lines(path: Path) -> list[str]:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return [line for line in os.fsdecode(file.read()).split("\n") if line]
-    except OSError:
-        return []
+def read_lines(path: str) -> list[str]:
+    with ignoring(OSError), open(path, "rb", buffering=0) as file:
+        return [line for line in os.fsdecode(file.read()).split("\n") if line]
+    return []
 
 
-def read_words(path: Path) -> list[str]:
+def read_words(path: str) -> list[str]:
     return " ".join(read_lines(path)).split()
 
 
-def mounts(root: Path = ROOT) -> Iterator[Mount]:
-    for line in read_lines(root / "proc/self/mountinfo"):
-        _, _, device, subtree, folder, *_, kind, _, options = line.split(" ")
-        yield Mount(device, _unescaped(subtree), _unescaped(folder), kind, options.split(","))
+def mounts(root: str = "") -> Iterator[Mount]:
+    for line in read_lines(f"{root}/proc/self/mountinfo"):
+        id_, _, device, subtree, folder, *_, kind, _, options = line.split(" ")
+        yield Mount(id_, device, _unescaped(subtree), _unescaped(folder), kind, options.split(","))
+
+
+def mount_id_of(descriptor: int) -> str:
+    """The id of the mount that an open file lies on, or nothing if that is unknown."""
+    words = read_words(f"/proc/self/fdinfo/{descriptor}")
+    return words[words.index("mnt_id:") + 1] if "mnt_id:" in words else ""
 
 
 def _unescaped(path: str) -> str:
@@ -40,12 +44,3 @@ def _unescaped(path: str) -> str:
     if "\\" not in path:
         return path
     return re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), path)
-
-
-def is_in_memory(device: int) -> bool:
-    """Whether the files on this device (an `st_dev`) are never written to a disk."""
-    return any(
-        mount.kind in ("tmpfs", "ramfs")
-        and mount.device == f"{os.major(device)}:{os.minor(device)}"
-        for mount in mounts()
-    )

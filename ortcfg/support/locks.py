@@ -1,8 +1,8 @@
 """Locks and lazy values that stay usable in a forked child."""
 
 import os
+from _thread import RLock
 from collections.abc import Callable
-from threading import RLock
 from typing import Generic, TypeVar
 
 from ortcfg.errors import OrtcfgError

@@ -1,19 +1,21 @@
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import ortcfg
+from ortcfg.backends import mappings
 from ortcfg.backends.capi.library import runtime
 from ortcfg.cache import digests
 from ortcfg.machine import processor
 from ortcfg.model.source import Model
 from tests import models
 from tests.models import X, dense_result
-from tests.processes import environ, python, run, script
+from tests.processes import environ, needs_runtime, python, run, script
 
 
 def root():
@@ -82,7 +84,7 @@ def test_a_replacement_of_the_same_size_and_time_is_noticed(tmp_path, replaced):
 def test_what_shapes_the_graph_gets_its_own_entry(dense, monkeypatch):
     assert_right(dense)
     assert_right(dense, session={"intra_op_num_threads": 1})
-    assert_right(dense.read_bytes())
+    assert_right(dense.read_bytes(), **{"cache.models_from_bytes": True})
     assert len(entries()) == 1
     assert_right(dense, session={"graph_optimization_level": "basic"})
     assert assert_right(dense, free_dimensions={"batch": 2}).get_inputs()[0].shape == [2, 64]
@@ -105,8 +107,8 @@ def test_eight_cold_processes_leave_one_entry(dense):
 
 def test_a_kill_during_writing(dense):
     dying = """
-        from ortcfg.cache.store import Store
-        Store.publish = lambda *arguments: os.kill(os.getpid(), 9)
+        from ortcfg.cache.entries import Entries
+        Entries.publish = lambda *arguments: os.kill(os.getpid(), 9)
     """
     assert run(*script(dying + checking(dense))).returncode == -9
     assert entries() == [] and drafts()
@@ -114,7 +116,7 @@ def test_a_kill_during_writing(dense):
     assert len(entries()) == 1 and not drafts()
 
 
-@pytest.mark.parametrize("name", ["model.onnx", "weights.bin", "manifest.json"])
+@pytest.mark.parametrize("name", ["model.onnx", "weights.bin", "manifest"])
 @pytest.mark.parametrize("harm", ["truncate", "remove", "zero"])
 def test_a_damaged_entry_is_rebuilt(dense, name, harm, caplog):
     assert_right(dense).close()
@@ -179,3 +181,47 @@ def test_a_warm_start_imports_nothing_heavy(dense):
         ortcfg.Session({str(dense)!r}, "fast_start")
         assert not {{"hydra", "yaml", "filelock", "logging", "shutil"}} & sys.modules.keys()
     """)
+
+
+@pytest.mark.parametrize("name", ["Session", "InferenceSession"])
+def test_a_model_that_is_given_as_bytes_reaches_the_disk_only_on_request(dense, name):
+    content, open_session = dense.read_bytes(), getattr(ortcfg, name)
+    weights = models.dense().graph.initializer[0].raw_data[:64]
+    assert ortcfg.describe(open_session(content, profile="low_memory"))["cache"] == "skipped"
+    assert not [
+        file for file in root().rglob("*") if file.is_file() and weights in file.read_bytes()
+    ]
+    open_session(content, profile={"cache": {"enabled": True, "models_from_bytes": True}})
+    [entry] = entries()
+    assert entry.stat().st_mode & 0o077 == 0
+
+
+def test_no_entry_is_more_readable_than_its_source(request):
+    folder = Path(tempfile.mkdtemp(dir="/tmp"))  # Others may enter all the folders above it.
+    request.addfinalizer(lambda: shutil.rmtree(folder))
+    path = models.save(models.dense(), folder / "m.onnx", weights="w.bin")
+    open_modes = {folder: 0o755, path: 0o644, folder / "w.bin": 0o644}
+    for private in [folder, None, path, None, folder / "w.bin"]:
+        for file, mode in open_modes.items():
+            file.chmod(mode & 0o700 if file == private else mode)
+        assert_right(path)
+        [entry] = entries()
+        assert entry.stat().st_mode & 0o777 == (0o700 if private else 0o755), private
+
+
+@needs_runtime(21)
+def test_only_large_weights_take_a_mapping_each(tmp_path):
+    weights = {f"w{n}": np.full(2000, n, "f") for n in range(40)}
+    ports = [[models.tensor(name, models.FLOAT, [2000])] for name in "xy"]
+    built = models.model([models.node("Sum", ["x", *weights], ["y"])], *ports, weights)
+    session = ortcfg.Session(models.save(built, tmp_path / "m.onnx"), "fast_start")
+    assert ortcfg.describe(session)["cache"] == "built"
+    assert str(root()) not in Path("/proc/self/maps").read_text()
+
+
+@needs_runtime(21)
+def test_the_cache_leaves_half_of_the_mappings_to_the_program(dense, monkeypatch):
+    assert_right(dense)
+    in_use = len(Path("/proc/self/maps").read_text().splitlines())
+    monkeypatch.setattr(mappings, "read_words", lambda path: [str(in_use)])
+    assert "vm.max_map_count" in ortcfg.describe(assert_right(dense))["skipped"]["cache.enabled"]

@@ -5,6 +5,7 @@ import random
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,9 @@ import ortcfg
 from ortcfg.cache import building, digests
 from ortcfg.errors import OrtError
 from ortcfg.session.opening import NativeBackEnd
-from ortcfg.support.kernel_files import is_in_memory
+from ortcfg.support.dependencies import state_of
+from ortcfg.support.file_changes import keeps_true_change_time, later_writes_will_show
+from ortcfg.support.kernel_files import Mount
 from tests import models
 from tests.cache.test_cache import assert_right, checking, drafts, entries, root
 from tests.models import X, dense_result
@@ -52,7 +55,7 @@ def finished_files():
     return [path for path in files() if "drafts" not in path.parts]
 
 def swap():
-    name = draw.choice(["model.onnx", "weights.bin", "manifest.json"])
+    name = draw.choice(["model.onnx", "weights.bin", "manifest"])
     first, second = draw.sample([path for path in finished_files() if path.name == name], 2)
     rewrite(first, lambda _: second.read_bytes())
 
@@ -70,7 +73,7 @@ def open_with_a_fault(seed, fault, at):
     seen = set()
     def trace(frame, event, argument):
         place = frame.f_code.co_filename, frame.f_lineno
-        if "/cache/" not in place[0] and not place[0].endswith("plan/opening.py"):
+        if "/cache/" not in place[0] and not place[0].endswith(("applying.py", "verifying.py")):
             return None
         if event == "line" and place not in seen:
             seen.add(place)
@@ -122,7 +125,7 @@ def test_damage_deletion_and_death_at_every_step(tmp_path):
 
 def test_every_byte_of_a_manifest_is_checked(dense):
     expected = assert_right(dense).get_outputs()
-    manifest = entries()[0] / "manifest.json"
+    manifest = entries()[0] / "manifest"
     whole, draw = manifest.read_bytes(), random.Random(0)
     for at in draw.sample(range(len(whole)), 25):
         manifest.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
@@ -142,21 +145,40 @@ def test_weights_edited_through_a_mapping_are_seen(tmp_path, in_memory, request)
         weights *= 2
         [y] = ortcfg.Session(path, "fast_start").run(None, {"x": X})
         np.testing.assert_allclose(y, dense_result() * factor, rtol=1e-4, atol=1e-4)
-    assert not in_memory or is_in_memory(path.stat().st_dev)
+    assert not (in_memory and later_writes_will_show({str(path): state_of(path)}))
+
+
+@pytest.mark.parametrize(
+    "kind, options, device, inode, changed, expected",
+    [
+        ("ext4", [], 1, 5, 123, True),
+        ("ext4", [], 1, 5, 10**9, False),
+        ("squashfs", [], 1, 5, 123, False),
+        ("fuse.squashfuse", [], 1, 5, 123, False),
+        ("nfs4", [], 1, 5, 123, False),
+        ("overlay", ["upperdir=/up"], 1, 5, 123, True),
+        ("overlay", [], 1, 5, 123, False),
+        ("overlay", ["upperdir=/up"], 2, 5, 123, False),
+        ("overlay", ["upperdir=/up"], 1, 2**62 + 5, 123, False),
+    ],
+)
+def test_which_file_systems_vouch_for_a_file(kind, options, device, inode, changed, expected):
+    mount = Mount(*[""] * len(Mount._fields))._replace(kind=kind, device="0:1", options=options)
+    assert keeps_true_change_time(mount, (os.makedev(0, device), inode, 0, 0, changed)) == expected
 
 
 def test_a_model_that_is_swapped_and_swapped_back_during_its_build(dense, monkeypatch):
-    original, real = dense.read_bytes(), NativeBackEnd.trial_load
+    original, real = dense.read_bytes(), NativeBackEnd.start_trial
 
-    def swapping(self, plan):
+    def swapping(self, plan, facts):
         dense.write_bytes(models.dense(1).SerializeToString())
         try:
-            return real(self, plan)
+            return real(self, plan, facts)
         finally:
             dense.write_bytes(original)
 
     with monkeypatch.context() as during:
-        during.setattr(NativeBackEnd, "trial_load", swapping)
+        during.setattr(NativeBackEnd, "start_trial", swapping)
         assert "changed" in ortcfg.describe(assert_right(dense))["skipped"]["cache.enabled"]
     assert ortcfg.describe(assert_right(dense))["cache"] == "built"
 
@@ -173,11 +195,11 @@ def test_a_model_that_is_cut_short_while_it_is_read_kills_nothing(dense):
 def test_a_paused_builder_holds_up_nobody(dense, tmp_path, monkeypatch):
     pausing = """
         import signal
-        from ortcfg.cache.store import Store
-        def publish(*arguments, real=Store.publish):
+        from ortcfg.cache.entries import Entries
+        def publish(*arguments, real=Entries.publish):
             os.kill(os.getpid(), signal.SIGSTOP)
             real(*arguments)
-        Store.publish = publish
+        Entries.publish = publish
     """
     with subprocess.Popen(script(pausing + checking(dense)), env=environ()) as paused:
         try:
@@ -193,9 +215,11 @@ def test_a_paused_builder_holds_up_nobody(dense, tmp_path, monkeypatch):
 
 @pytest.fixture
 def trial_loads(monkeypatch):
-    plans, real = [], NativeBackEnd.trial_load
+    plans, real = [], NativeBackEnd.start_trial
     monkeypatch.setattr(
-        NativeBackEnd, "trial_load", lambda self, plan: plans.append(plan) or real(self, plan)
+        NativeBackEnd,
+        "start_trial",
+        lambda self, plan, facts: plans.append(plan) or real(self, plan, facts),
     )
     return plans
 
@@ -211,20 +235,21 @@ def test_a_model_that_cannot_be_cached_is_tried_once_a_day(trial_loads, monkeypa
     assert is_tried() and not is_tried()
     cli("cache", "clear")
     assert is_tried() and not is_tried()
-    monkeypatch.setattr(building, "_RETRY_AFTER", 0)
+    tomorrow = time.time() + building._RETRY_AFTER
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
     assert is_tried()
 
 
 @needs_runtime(21)
 def test_a_plainer_form_is_tried_before_giving_up(dense, monkeypatch):
-    real = NativeBackEnd.trial_load
+    real = NativeBackEnd.start_trial
 
-    def without_prepacking(self, plan):
+    def without_prepacking(self, plan, facts):
         if plan.settings.get("session.save_external_prepacked_constant_initializers"):
             raise OrtError(1, "cannot save these")
-        return real(self, plan)
+        return real(self, plan, facts)
 
-    monkeypatch.setattr(NativeBackEnd, "trial_load", without_prepacking)
+    monkeypatch.setattr(NativeBackEnd, "start_trial", without_prepacking)
     assert [ortcfg.describe(assert_right(dense))["cache"] for _ in range(2)] == ["built", "hit"]
 
 
@@ -238,14 +263,14 @@ def test_a_full_disk_is_not_held_against_the_model(dense):
 
 
 def test_many_weight_files_need_one_record(tmp_path, monkeypatch):
-    if is_in_memory(tmp_path.stat().st_dev):
-        pytest.skip("files in memory are hashed at every load")
+    if not later_writes_will_show({str(tmp_path): state_of(tmp_path)}):
+        pytest.skip("files here are hashed at every load")
     weights = {f"w{n}": np.full(300, n, "f") for n in range(60)}
     ports = [[models.tensor(name, models.FLOAT, [300])] for name in "xy"]
     built = models.model([models.node("Sum", ["x", *weights], ["y"])], *ports, weights)
     onnx.save(built, "m.onnx", save_as_external_data=True, all_tensors_to_one_file=False)
     ortcfg.Session("m.onnx", {"cache.enabled": True})
-    assert len(list(root().glob("records/*"))) < 6
+    assert len(list(root().glob("records/*/*"))) < 10
     with monkeypatch.context() as warm:
         warm.setattr(digests, "_hash", None)
         assert ortcfg.describe(ortcfg.Session("m.onnx", {"cache.enabled": True}))["cache"] == "hit"
@@ -255,25 +280,27 @@ def test_many_weight_files_need_one_record(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
-def test_a_copy_that_root_filled_serves_another_user(dense):
-    python(f"""
-        import logging, shutil, subprocess, tempfile, psutil, resource
+def test_a_copy_that_root_filled_serves_another_user():
+    python("""
+        import logging, shutil, tempfile, psutil, resource
         from pathlib import Path
         from tests.models import dense, dense_result, save
         os.umask(0o002)
         profile = ortcfg.load_profile("fast_start")
-        ortcfg.Session({str(dense)!r}, profile)
         with tempfile.TemporaryDirectory(dir="/tmp") as image:
-            shutil.copytree(os.environ["ORTCFG_CACHE_DIR"], image + "/cache")
-            model = shutil.copy({str(dense)!r}, image)
+            os.chmod(image, 0o755)
+            model = save(dense(), Path(image, "model.onnx"))
             other = save(dense(1), Path(image, "other.onnx"))
-            subprocess.run(["chmod", "-R", "a+rX", image], check=True)
+            ortcfg.Session(model, profile)
+            shutil.copytree(os.environ["ORTCFG_CACHE_DIR"], image + "/cache")
+            for top_folder in ("/cache", "/cache/ortcfg-cache"):
+                os.chmod(image + top_folder, 0o755)
             os.environ["ORTCFG_CACHE_DIR"] = image + "/cache"
             def as_another_user(model, seed, state):
                 if not (child := os.fork()):
                     os.setuid(65534)
                     session = ortcfg.Session(model, profile)
-                    [y] = session.run(None, {{"x": x}})
+                    [y] = session.run(None, {"x": x})
                     right = np.allclose(y, dense_result(seed=seed), atol=1e-4)
                     os._exit(0 if right and ortcfg.describe(session)["cache"] == state else 1)
                 assert os.waitpid(child, 0)[1] == 0, (model, state)

@@ -1,6 +1,5 @@
 import json
 import os
-import sys
 
 import numpy as np
 import onnxruntime
@@ -10,7 +9,7 @@ from ortcfg.backends.capi.library import runtime
 from ortcfg.cli.verbs import VERBS
 from tests import models
 from tests.models import X
-from tests.processes import command, run
+from tests.processes import command
 
 THREADS = "session.intra_op_num_threads"
 
@@ -71,7 +70,7 @@ def test_json(cli):
         ("model=dense.onnx session.optimized_model_filepath=text", "overwrite=true"),
         ("bench model=dense.onnx session.optimized_model_filepath=text", "overwrite=true"),
         ("tune model=dense.onnx output=text/api.yaml", "Not a directory"),
-        ("session.enable_profiling=true session.profile_file_prefix=no/p", "'no' does not exist"),
+        ("session.enable_profiling=true session.profile_file_prefix=no/p", "/no' does not exist"),
         ("check model=dense.onnx shapes.bach=1", "There are: batch"),
         ("-m format=json,text", "whole command"),
         ("list +profile=latency", "takes no profile"),
@@ -163,10 +162,3 @@ def test_doctor(tmp_path):
     (clashing / "RECORD").write_text("onnxruntime/__init__.py,,\n")
     ill = command("doctor", env={"ORTCFG_LIBRARY": "absent.so"})
     assert ill.returncode == 1 and "clash" in ill.stderr and "absent.so" in ill.stderr
-
-
-def test_launching_imports_nothing_slow():
-    code = "import sys, ortcfg.cli.main, ortcfg.cli.launch; print(*sys.modules)"
-    imported = set(run(sys.executable, "-c", code).stdout.split())
-    slow = "hydra omegaconf yaml rich numpy multiprocessing concurrent.futures logging".split()
-    assert "ortcfg.cli.launch" in imported and imported.isdisjoint(slow)

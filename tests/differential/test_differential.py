@@ -38,6 +38,7 @@ def model_folder(tmp_path_factory):
     onnx.save(onnx.parser.parse_model(_HEADER + _RANDOM), folder / "random.onnx")
     models.save(models.dense(), folder / "dense.onnx")
     models.save(models.slow(), folder / "slow.onnx")
+    models.save(models.slow_to_load(), folder / "slow_load.onnx")
     np.save(folder / "x.npy", models.X)
     return folder
 

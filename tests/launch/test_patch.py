@@ -141,7 +141,7 @@ def test_del_frees_the_session_at_once(dense, profile):
 
 
 def test_our_own_failure_leaves_a_working_session_unless_strict(dense, monkeypatch, caplog, capfd):
-    monkeypatch.setattr(opening, "carry_out", lambda *_: 1 / 0)  # No real input causes this.
+    monkeypatch.setattr(opening, "open_session", lambda *_: 1 / 0)  # No real input causes this.
     with ortcfg.patch("low_cpu"):
         session = InferenceSession(dense)
     np.testing.assert_allclose(session.run(None, {"x": X})[0], dense_result(), atol=1e-4)
@@ -229,5 +229,8 @@ def test_a_session_that_is_too_late_for_the_shared_pool_gets_one_that_does_not_s
     ortcfg.environment()
     with ortcfg.patch("many_models"):
         described = ortcfg.describe(ortcfg.Session(dense))
-    assert list(described["skipped"]) == ["env.thread_pool.intra_op_num_threads"]
+    assert list(described["skipped"]) == [
+        "env.thread_pool.intra_op_num_threads",
+        "env.thread_pool.allow_spinning",
+    ]
     assert described["settings"]["session.intra_op.allow_spinning"] is False

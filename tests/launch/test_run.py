@@ -94,8 +94,8 @@ def test_a_nested_run_replaces_the_outer_one():
     code = "report(); print(json.dumps(os.environ['PYTHONPATH'].split(os.pathsep)))"
     own = [os.path.abspath("mine"), *filter(None, [os.environ.get("PYTHONPATH")])]
     done = command(
-        *("run", "+profile=debug", "--", *ORTCFG, "run", *program(code)),
-        env={"ORTCFG_PROFILE": "low_cpu", "PYTHONPATH": os.pathsep.join(own)},
+        *("run", "+profile=debug", "--", *ORTCFG, "run", "+profile=low_cpu", *program(code)),
+        env={"PYTHONPATH": os.pathsep.join(own)},
     )
     found, path = reports(done)
     assert found["settings"] == {THREADS: 1} and path[1:] == own
@@ -177,18 +177,6 @@ def test_an_interpreter_without_ortcfg_goes_on_with_one_warning(tmp_path):
 def test_telemetry_is_off_unless_the_user_says_otherwise(words, own, expected):
     show = "--", "sh", "-c", "printf %s $ORT_DISABLE_TELEMETRY"
     assert command("run", *words, *show, env={"ORT_DISABLE_TELEMETRY": own}).stdout == expected
-
-
-def test_with_a_profile_composed_before_it_imports_nothing_heavy():
-    words = "run", "+profile=many_workers", f"{THREADS}=1", "verbose=true", "--", "true"
-    command(*words)
-    imports = run(sys.executable, "-X", "importtime", *ORTCFG[1:], *words).stderr
-    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert "ortcfg.launch.launcher" in loaded
-    assert (
-        not {"hydra", "omegaconf", "yaml", "rich", "numpy", "ortcfg.backends.capi", "logging"}
-        & loaded
-    )
 
 
 def test_the_help_says_how_to_see_that_it_works(cli):

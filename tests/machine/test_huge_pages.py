@@ -11,9 +11,10 @@ import pytest
 from onnx import TensorProto
 
 import ortcfg
-from ortcfg.launch.launcher import environment_with, environment_without_profile
+from ortcfg.launch.environment import environment_with, environment_without_profile
+from ortcfg.launch.launcher import launch_of
 from ortcfg.machine import huge_pages
-from ortcfg.profiles.imposed import choose
+from ortcfg.profiles.resolver import resolve
 from tests import models
 from tests.models import FLOAT, node, tensor
 from tests.processes import command, python
@@ -122,7 +123,7 @@ def test_a_wish_that_cannot_be_granted_is_only_described(dense, caplog, monkeypa
     assert "keeps its memory" in reason(ortcfg.Session(dense, {KEY: True}))
     with ortcfg.patch("low_memory", strict=True):
         assert "too late" in reason(onnxruntime.InferenceSession(dense))
-    monkeypatch.setattr(huge_pages, "ROOT", dense.parent)
+    monkeypatch.setattr(huge_pages, "read_words", lambda path: ["always", "madvise", "[never]"])
     assert "turned off" in reason(ortcfg.Session(dense, "low_memory"))
     assert not caplog.records
 
@@ -153,17 +154,17 @@ print(json.dumps([os.environ["GLIBC_TUNABLES"], *skipped]))
 
 @pytest.mark.parametrize("own", [{}, {"GLIBC_TUNABLES": "a=1"}, {"GLIBC_TUNABLES": ON}])
 def test_an_inner_run_takes_back_only_our_tunable(own):
-    outer = environment_with(choose("low_memory", None, strict=True), own)
+    outer = environment_with(launch_of(resolve("low_memory", None)), own)
     assert ON in outer["GLIBC_TUNABLES"]
     assert environment_without_profile(outer).get("GLIBC_TUNABLES") == own.get("GLIBC_TUNABLES")
 
 
 def test_malloc_gets_thresholds_unless_the_user_has_set_them():
     own = {"MALLOC_TRIM_THRESHOLD_": "1000"}
-    outer = environment_with(choose("low_memory", None, strict=True), own)
+    outer = environment_with(launch_of(resolve("low_memory", None)), own)
     assert (outer["MALLOC_MMAP_THRESHOLD_"], outer["MALLOC_TRIM_THRESHOLD_"]) == (
         "16777216",
         "1000",
     )
-    inner = environment_with(choose("default", None, strict=True), outer)
+    inner = environment_with(launch_of(resolve("default", None)), outer)
     assert {name: inner[name] for name in inner if name.startswith("MALLOC_")} == own

@@ -58,7 +58,7 @@ def test_a_clash_keeps_the_chosen_build_and_loads_the_last(site, last):
         f"{PIP} uninstall -y onnxruntime onnxruntime-gpu",
         f"{PIP} install --no-deps onnxruntime-gpu==1.24.1",
     ]
-    assert find_library().name == f"libonnxruntime.so.{versions[last]}"
+    assert find_library().endswith(f"/libonnxruntime.so.{versions[last]}")
 
 
 def test_an_environment_of_uv_is_repaired_with_uv(site):

@@ -22,7 +22,7 @@ def machine(tmp_path, monkeypatch):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text + "\n")
         monkeypatch.setattr(cpus, "allowed_cpus", lambda: set(allowed))
-        return tmp_path
+        return str(tmp_path)
 
     return make
 
@@ -50,7 +50,7 @@ def v2(own, parent="max 100000"):
     ],
 )
 def test_auto(machine, files, allowed, workers, expected):
-    assert cpus.share_of_cores(workers, root=machine(files, allowed)).number == expected
+    assert cpus.cpus_here(machine(files, allowed)).share(workers).number == expected
 
 
 @pytest.mark.parametrize("quota, expected", [("150000", 1.5), ("-1", None)])

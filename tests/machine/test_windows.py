@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 import ortcfg
-from ortcfg.cache import store
-from ortcfg.cli import doctor
+from ortcfg.cache import entries
+from ortcfg.cli.verbs import doctor
 from ortcfg.machine import cpus, windows_cpus
 from tests.processes import command
 
@@ -31,7 +31,7 @@ def test_auto_honours_the_mask(monkeypatch, tmp_path, mask, allowed, threads):
     monkeypatch.setattr(psutil, "cpu_count", lambda logical: 8)
     monkeypatch.setattr(windows_cpus, "cores", lambda: [{0, 1}, {2, 3}, {4}, {5}])
     monkeypatch.setattr(windows_cpus, "affinity", lambda: mask)
-    assert (cpus.allowed_cpus(), cpus.share_of_cores(root=tmp_path).number) == (allowed, threads)
+    assert (cpus.allowed_cpus(), cpus.cpus_here(str(tmp_path)).share().number) == (allowed, threads)
 
 
 def test_doctor_does_not_credit_the_telemetry_variable(monkeypatch, cli):
@@ -42,11 +42,11 @@ def test_doctor_does_not_credit_the_telemetry_variable(monkeypatch, cli):
 
 def test_an_entry_that_a_session_holds_open(monkeypatch, cli, dense, caplog):
     def remove_all_but_the_model(folder):
-        (folder / "manifest.json").unlink(missing_ok=True)
+        (folder / "manifest").unlink(missing_ok=True)
 
     ortcfg.Session(dense, "fast_start")
-    monkeypatch.setattr(store, "sys", WINDOWS)
-    monkeypatch.setattr(store, "remove_folder", remove_all_but_the_model)
+    monkeypatch.setattr(entries, "sys", WINDOWS)
+    monkeypatch.setattr(entries, "remove_folder", remove_all_but_the_model)
     clearing = cli("cache", "clear")
     assert clearing.status == 1 and "hold 1 model(s) open" in clearing.err
     assert "cache skipped" in repr(ortcfg.Session(dense, "fast_start"))

@@ -22,7 +22,7 @@ from ortcfg.measure.metrics import MODEL_METRICS, Workload
 from ortcfg.measure.processes import in_fresh_process, process_tree
 from ortcfg.measure.sessions import checked_outputs
 from ortcfg.measure.workload import drive
-from ortcfg.profiles.imposed import RUN_VARIABLE
+from ortcfg.profiles.chosen import RUN_VARIABLE
 from tests import models
 from tests.models import FLOAT, X, node, tensor
 from tests.processes import command, environ
@@ -293,7 +293,8 @@ def test_tune_refuses_a_model_that_was_replaced(dense):
 
 
 def before_each_sample(monkeypatch, action):
-    monkeypatch.setattr("ortcfg.cli.measure.progress_bar", lambda: nullcontext(action))
+    for verb in ("bench", "tune"):
+        monkeypatch.setattr(f"ortcfg.cli.verbs.{verb}.progress_bar", lambda: nullcontext(action))
 
 
 def test_results_survive_an_output_that_cannot_be_written(cli, dense, monkeypatch):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import ortcfg
-from ortcfg.cli.measure import _how_to_use
+from ortcfg.cli.verbs.tune import _how_to_use
 from ortcfg.measure.replay_space import ReplaySpace
 from ortcfg.measure.script import Script
 from ortcfg.settings.entries import Entry, check_entry

@@ -38,7 +38,7 @@ def test_a_cache_that_is_off_or_skipped(dense, name):
         return ortcfg.describe(getattr(ortcfg, name)(dense.read_bytes(), profile=settings))
 
     assert (described({})["cache"], described({})["model"]) == ("off", "(bytes)")
-    skipped = described({"cache": {"enabled": True, "max_size": 1}})
+    skipped = described({"cache": {"enabled": True, "models_from_bytes": True, "max_size": 1}})
     assert skipped["cache"] == "skipped" and "max_size" in skipped["skipped"]["cache.enabled"]
 
 

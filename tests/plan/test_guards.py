@@ -141,7 +141,9 @@ def test_a_model_saved_for_one_vector_width_is_refused_on_another(monkeypatch):
     ports = [[models.tensor(name, models.FLOAT, [1, 32, 8, 8])] for name in "xy"]
     weights = {"w": np.ones((32, 32, 1, 1), np.float32)}
     model = models.model([models.node("Conv", ["x", "w"], ["y"])], *ports, weights)
-    ortcfg.Session(model.SerializeToString(), {SAVED: "saved.onnx"})
+    ortcfg.Session(
+        model.SerializeToString(), {SAVED: "saved.onnx", "session.graph_optimization_level": "all"}
+    )
     ortcfg.Session("saved.onnx")
     monkeypatch.setattr(processor, "block_layout", lambda: "another CPU")
     with pytest.raises(ortcfg.ProfileError, match="wrong numbers on another CPU"):

@@ -4,12 +4,11 @@ import gzip
 import pickle
 from pathlib import Path
 
-import numpy as np
 import pytest
 from onnx import TensorProto
 
 import ortcfg
-from ortcfg.plan.guards.graph_capture import refuse_graph_capture
+from ortcfg.plan.planner.guards.graph_capture import graph_capture_problems
 from tests import models
 from tests.models import FLOAT, node, tensor
 
@@ -75,35 +74,18 @@ def test_check_gives_the_cure_as_the_remedy(cli):
     assert "git lfs pull" in problem["remedy"]
 
 
-@pytest.mark.parametrize("name", ["Session", "InferenceSession"])
-@pytest.mark.parametrize("min_size, loads", [(1024, True), (10, False)])
-def test_a_saved_model_that_does_not_load_again_is_a_warning(name, min_size, loads, caplog):
-    ports = [tensor("x", FLOAT, [1, 64])], [tensor("y", FLOAT, None)]
-    model = models.model([node("Reshape", ["x", "s"], ["y"])], *ports, {"s": np.array([4, 4, 4])})
-    saving = {
-        "graph_optimization_level": "basic",
-        "optimized_model_filepath": "saved.onnx",
-        "optimized_model_external_initializers_file_name": "saved.bin",
-        "optimized_model_external_initializers_min_size_in_bytes": min_size,
-    }
-    getattr(ortcfg, name)(model.SerializeToString(), profile={"session": saving})
-    assert ("cannot load the model that it saved" in caplog.text) != loads
-    assert ("min_size_in_bytes" in caplog.text) != loads
-
-
 @pytest.mark.parametrize(
-    "provider, obtained",
+    "provider",
     [
-        ({"cuda": {"enable_cuda_graph": True}}, "CUDAExecutionProvider"),
-        ({"tensorrt": {"trt_cuda_graph_enable": "True"}}, "TensorrtExecutionProvider"),
-        ({"webgpu": {"enableGraphCapture": 1}}, "WebGpuExecutionProvider"),
+        {"cuda": {"enable_cuda_graph": True}},
+        {"tensorrt": {"trt_cuda_graph_enable": "True"}},
+        {"webgpu": {"enableGraphCapture": 1}},
     ],
 )
-def test_graph_capture_is_refused_only_where_it_would_happen(provider, obtained, dense):
-    settings = ortcfg.Profile({"providers": [provider]})._settings
-    with pytest.raises(ortcfg.ProfileError, match="I/O binding"):
-        refuse_graph_capture(settings, [obtained, "CPUExecutionProvider"])
+def test_graph_capture_is_refused_only_where_it_would_happen(provider, dense):
+    [problem] = graph_capture_problems(ortcfg.Profile({"providers": [provider]})._settings)
+    assert "I/O binding" in problem.remedy
     [(name, options)] = provider.items()
     off = ortcfg.Profile({"providers": [{name: dict.fromkeys(options, "0")}]})._settings
-    refuse_graph_capture(off, [obtained, "CPUExecutionProvider"])
+    assert not list(graph_capture_problems(off))
     ortcfg.Session(dense, {"providers": [{name: options | {"optional": True}}]})

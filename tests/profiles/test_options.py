@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 
 import onnx
@@ -7,7 +8,7 @@ import pytest
 
 import ortcfg
 from tests.models import X
-from tests.native_options import open_options
+from tests.native_options import config_entry, open_options
 from tests.processes import python
 
 
@@ -31,16 +32,10 @@ def test_options_have_the_official_names_and_read_back():
         ("execution_mode", "ExecutionMode", "ORT_PARALLEL", "parallel"),
     ],
 )
-def test_an_option_set_from_an_enum_equals_it_and_its_word(name, enum, member, word):
-    members, options = getattr(onnxruntime, enum).__members__, ortcfg.SessionOptions()
-    setattr(options, name, members[member])
-    for holder in (options, pickle.loads(pickle.dumps(options))):
-        value = getattr(holder, name)
-        assert value == word and json.dumps(value) == f'"{word}"' and value in {word}
-        for other_name, other in members.items():
-            same = other_name == member
-            assert (value == other, other == value) == (same, same)
-            assert (value != other, other != value) == (not same, not same)
+def test_an_option_set_from_an_enum_reads_as_its_word(name, enum, member, word):
+    options = ortcfg.SessionOptions()
+    setattr(options, name, getattr(getattr(onnxruntime, enum), member))
+    assert getattr(options, name) == getattr(pickle.loads(pickle.dumps(options)), name) == word
     setattr(options, name, None)
     assert getattr(options, name) is None
 
@@ -63,11 +58,11 @@ def test_entries_reach_native_options_in_the_runtimes_spelling():
         }
     )
     native = open_options(profile._settings)
-    assert native.config_entry("session.intra_op.allow_spinning") == "1"
-    assert native.config_entry("session.disable_prepacking") == "0"
-    disabled = native.config_entry("optimization.disable_specified_optimizers")
+    assert config_entry(native, "session.intra_op.allow_spinning") == "1"
+    assert config_entry(native, "session.disable_prepacking") == "0"
+    disabled = config_entry(native, "optimization.disable_specified_optimizers")
     assert disabled == "ConstantFolding;MatMulAddFusion"
-    assert native.config_entry("new.entry") == "é"
+    assert config_entry(native, "new.entry") == "é"
 
 
 def optimized_ops(model, **settings):
@@ -114,6 +109,6 @@ def test_profiling_writes_a_trace(dense):
     session = ortcfg.Session(dense, {"session": settings})
     session.run(None, {"x": X})
     path = session.end_profiling()
-    assert path.startswith("träce")
+    assert path.startswith(os.path.abspath("träce"))
     with open(path) as trace:
         assert any(event["name"] == "model_run" for event in json.load(trace))

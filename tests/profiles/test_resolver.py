@@ -56,7 +56,28 @@ def test_a_list_layers_files_and_handlers_in_order(count_for):
     assert count_for(["five", "low_cpu"]) == 1
     assert count_for(["five", "stock", "double"]) == 10
     assert count_for(["low_cpu", "double"]) == 2
-    assert count_for(["five", "throughput"]) == 1  # In a list, the file wins.
+    assert count_for(["five", "throughput"]) == 6
+
+
+def test_a_name_means_the_same_alone_in_a_list_and_when_loaded(count_for):
+    registry.register("low_cpu", threads(5))
+    assert count_for("low_cpu") == count_for(["low_cpu"]) == 5
+    assert ortcfg.load_profile("low_cpu")[THREADS] == 5
+
+
+def test_a_handler_may_build_on_the_file_of_its_own_name(count_for):
+    def one_more(options):
+        ortcfg.load_profile("low_cpu")(options)
+        options.intra_op_num_threads += 1
+
+    registry.register("low_cpu", one_more)
+    assert count_for("low_cpu") == 2
+
+
+def test_the_official_class_takes_the_options_that_the_registry_makes(dense):
+    registry.register("five", threads(5))
+    session = ortcfg.InferenceSession(dense, registry.create("five"))
+    assert session.get_session_options().intra_op_num_threads == 5
 
 
 def test_files_around_a_handler_still_compose_together(dense, profiles):
@@ -94,9 +115,8 @@ def test_auto_has_one_answer(dense):
 
 
 @pytest.mark.parametrize("written", ["debug", " [low_cpu, debug] ", "low_cpu,debug.yaml"])
-def test_the_variable_takes_the_place_of_default_for_sessions_only(
-    dense, cli, monkeypatch, written
-):
+def test_the_variable_takes_the_place_of_default_everywhere(dense, cli, monkeypatch, written):
+    ortcfg.register_profiles()
     monkeypatch.setenv("ORTCFG_PROFILE", written)
     with ortcfg.patch():
         import onnxruntime
@@ -107,7 +127,8 @@ def test_the_variable_takes_the_place_of_default_for_sessions_only(
     assert cli("format=json").json["profile"].endswith("debug")
 
     assert ortcfg.describe(ortcfg.Session(dense, "default"))["profile"] == "default"
-    assert ortcfg.onnxruntime_options().enable_cpu_mem_arena
+    assert not ortcfg.onnxruntime_options().enable_cpu_mem_arena
+    assert ortcfg.load_profile().name.endswith("debug")
     assert cli("export", "to=json").json == dict(ortcfg.load_profile())
     registry.register_default(threads(3))
     assert ortcfg.describe(ortcfg.Session(dense))["settings"] == {THREADS: 3}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ortcfg.machine.cpus import share_of_cores
+from ortcfg.machine.cpus import cpus_here
 from ortcfg.recording.summary import Summary
 from tests import models
 from tests.processes import command
@@ -24,13 +24,13 @@ def after_remedy(finding):
 
 
 def test_too_many_threads(dense):
-    threads = share_of_cores().number + 1
+    threads = cpus_here().share().number + 1
     done = record(f"ort.InferenceSession('dense.onnx', options({threads})).run(None, {{'x': x}})")
     assert f"on {threads} threads" in done.findings["too_many_threads"]["message"]
     assert after_remedy(done.findings["too_many_threads"]).findings == {}
 
 
-@pytest.mark.skipif(share_of_cores().number < 2, reason="needs two cores")
+@pytest.mark.skipif(cpus_here().share().number < 2, reason="needs two cores")
 def test_idle_spinning(tmp_path):
     models.save(models.slow(depth=1), tmp_path / "wide.onnx")
     done = record(
@@ -54,7 +54,7 @@ def test_workers_that_each_take_all_cores_and_a_copy_of_the_weights(tmp_path):
         context = multiprocessing.get_context("fork")
         together = context.Barrier(2, timeout=60)
         def serve():
-            s = ort.InferenceSession("large.onnx", options({max(share_of_cores().number, 2)}))
+            s = ort.InferenceSession("large.onnx", options({max(cpus_here().share().number, 2)}))
             for _ in range(2):
                 s.run(None, {{"x": np.ones((1, 1600), np.float32)}})
                 together.wait()

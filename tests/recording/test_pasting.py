@@ -10,7 +10,7 @@ import pytest
 
 from ortcfg.cli.request import Command, read_request
 from ortcfg.cli.verbs import VERBS
-from ortcfg.machine.cpus import share_of_cores
+from ortcfg.machine.cpus import cpus_here
 from ortcfg.recording.pasting import path_override, shell_line
 from tests.processes import command
 from tests.recordings import program
@@ -56,7 +56,7 @@ def test_any_folder_survives_as_an_override():
 @pytest.mark.parametrize("seed", range(2))
 def test_what_record_prints_has_the_words_that_it_was_given(dense, seed):
     chooser = random.Random(seed)
-    threads = share_of_cores().number + 1
+    threads = cpus_here().share().number + 1
     words = program(f"ort.InferenceSession('dense.onnx', options({threads})).run(None, {{'x': x}})")
     words += ["--", "null", *(text(chooser) for _ in range(20))]
     overrides = [

@@ -9,6 +9,7 @@ import pytest
 
 import ortcfg
 from ortcfg.recording.contents import read_sample, sample_files
+from tests import models
 from tests.recordings import record
 
 GRAPHS = {
@@ -142,3 +143,16 @@ def test_a_signal_handlers_error_passes_through_each_step_of_the_recorder():
     [process] = done.recording.processes
     last = process.signatures[next(process.calls())[-1]["signature"]]
     assert last.inputs[0].shape == [2, 64]
+
+
+def test_an_input_that_its_output_overwrites_is_kept_as_it_was(tmp_path):
+    (tmp_path / "neg.onnx").write_bytes(models.unary("Neg", shape=[3]))
+    recording = record("""
+        opened, value = session("neg.onnx"), ort.OrtValue.ortvalue_from_numpy(np.ones(3, "f"))
+        binding = opened.io_binding()
+        binding.bind_ortvalue_input("x", value), binding.bind_ortvalue_output("y", value)
+        opened.run_with_iobinding(binding)
+    """).recording
+    [[name]] = sample_files(recording).values()
+    [signature] = recording.processes[0].signatures
+    assert read_sample(recording.folder, name, signature)["x"].tolist() == [1, 1, 1]

@@ -3,11 +3,8 @@
 from functools import cache
 
 from ortcfg.backends.capi._ffi import ffi
+from ortcfg.backends.capi.environment import existing_environment
 from ortcfg.backends.capi.library import Pointer, address, runtime, texts
-from ortcfg.backends.capi.options import NativeOptions
-from ortcfg.model import tiny
-from ortcfg.settings.areas.threads import INTRA_THREADS
-from ortcfg.settings.values import Settings
 from ortcfg.support.forking import holding_off_forks
 from ortcfg.support.locks import after_fork
 
@@ -21,14 +18,14 @@ def new_empty_sequence(element: str) -> int:
 
 @cache
 def _session_for(element: str) -> Pointer:
-    model = tiny.empty_sequence(element)
     with holding_off_forks():
-        options = NativeOptions(Settings().changed({INTRA_THREADS: 1}))
-        environment = options.environment._handle
-        session = runtime().get(
-            "CreateSessionFromArray", environment, model, len(model), options.session
-        )
-    return session
+        from ortcfg.model import tiny  # Imported late: few programs give an empty sequence.
+
+        ort, model, environment = runtime(), tiny.empty_sequence(element), existing_environment()
+        assert environment is not None  # The session that takes the sequence has made it.
+        options = ort.own("CreateSessionOptions")
+        ort.call("SetIntraOpNumThreads", options, 1)
+        return ort.get("CreateSessionFromArray", environment._handle, model, len(model), options)
 
 
 # Another thread may have been running one of these sessions, and holding its locks.

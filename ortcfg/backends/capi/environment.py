@@ -1,34 +1,35 @@
 """The process's one `OrtEnv`, with its shared thread pool and arena."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from ortcfg.backends.capi import _run
 from ortcfg.backends.capi._ffi import ffi
 from ortcfg.backends.capi.library import Pointer, address, never_release, runtime
 from ortcfg.backends.capi.table import CONSTANTS
-from ortcfg.plan import process
-from ortcfg.settings.areas.diagnostics import LOG_LEVELS
-from ortcfg.settings.areas.process import WORKERS
-from ortcfg.settings.catalogue import CATALOGUE
-from ortcfg.settings.conflicts import uses_shared_arena
-from ortcfg.settings.thread_counts import set_process_workers
-from ortcfg.settings.values import Settings, enforce
+from ortcfg.machine import telemetry
+from ortcfg.machine.cpus import set_process_workers
+from ortcfg.machine.facts import forbids_telemetry
+from ortcfg.plan.facts import EnvironmentChanged
+from ortcfg.plan.plan import PlannedEnvironment
 from ortcfg.support.locks import Lock, Once
 
 
 class Environment:
     """The process's `OrtEnv`. It is never released: that would race with daemon threads."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, planned: PlannedEnvironment) -> None:
+        self._settings = planned.after
         self._process = os.getpid()
         self._has_arena = False
         self._arena_may_be_locked = False
+        self._loads_on_huge_pages = 0
         if not self.telemetry:
-            process.switch_telemetry_off()
-        handle = self._create()
+            telemetry.switch_off()
+        handle = self._create(planned)
         try:
             if not self.telemetry:
                 runtime().call("DisableTelemetryEvents", handle)
@@ -36,7 +37,7 @@ class Environment:
             ffi.release(handle)
             raise
         self._handle = never_release(handle)
-        set_process_workers(settings[WORKERS])
+        set_process_workers(self._settings["env.workers"])
 
     @property
     def address(self) -> int:
@@ -52,65 +53,62 @@ class Environment:
 
     @property
     def telemetry(self) -> bool:
-        return self._settings["env.telemetry"] and not process.telemetry_is_forbidden()
+        is_forbidden = forbids_telemetry(os.environ)
+        return self._settings["env.telemetry"] and not is_forbidden
 
     def __repr__(self) -> str:
-        shown = ", ".join(f"{key}={value!r}" for key, value in self._settings.under("env").items())
-        return f"Environment({shown})"
+        shown = (f"{key.removeprefix('env.')}={value!r}" for key, value in self._settings.items())
+        return f"Environment({', '.join(shown)})"
 
-    def _create(self) -> Pointer:
-        ort, level = runtime(), LOG_LEVELS.index(self.log_level)
-        pool_keys = self._settings.keys_under("env.thread_pool")
-        if not pool_keys:
-            return ort.own("CreateEnv", level, self.log_id)
-        pools = ort.own("CreateThreadingOptions")
-        for key in pool_keys:
-            ort.call(str(CATALOGUE[key].setter), pools, self._settings[key])
-        return ort.own("CreateEnvWithGlobalThreadPools", level, self.log_id, pools)
-
-    def _apply_late_settings(self, settings: Settings) -> None:
-        """Give a plan what it asks of the environment, or raise."""
-        was_forked = self._process != os.getpid()
-        enforce(process.unmet_wishes(settings, self._settings, was_forked))
-        late = process.late_settings(settings, self._settings)
-        if "env.log_level" in late:
-            level = LOG_LEVELS.index(late["env.log_level"])
-            runtime().call("UpdateEnvWithCustomLogLevel", self._handle, level)
-        if late.keys_under("env.arena"):
-            self._register_arena(late)
-        elif self._arena_may_be_locked and uses_shared_arena(settings):
-            self._register_arena(self._settings)
-        self._settings = self._settings.updated(late)
-
-    def _register_arena(self, settings: Settings) -> None:
-        """Make the shared arena. Sessions that use an earlier one keep that."""
+    def _create(self, planned: PlannedEnvironment) -> Pointer:
         ort = runtime()
-        arena = ort.own("CreateArenaCfg", *process.arena_arguments(settings))
+        if not planned.pools:
+            return ort.own("CreateEnv", planned.log_level, self.log_id)
+        pools = ort.own("CreateThreadingOptions")
+        for _, function, arguments in planned.pools:
+            ort.call(function, pools, *arguments)
+        return ort.own("CreateEnvWithGlobalThreadPools", planned.log_level, self.log_id, pools)
+
+    def _change(self, planned: PlannedEnvironment) -> None:
+        if self._settings not in (planned.before, planned.after):
+            raise EnvironmentChanged
+        if planned.after["env.log_level"] != self.log_level:
+            runtime().call("UpdateEnvWithCustomLogLevel", self._handle, planned.log_level)
+        if planned.arena and (self._arena_may_be_locked or not self._has_arena):
+            self._register_arena(planned.arena)
+        self._settings = planned.after
+
+    def _register_arena(self, arguments: tuple[int, ...]) -> None:
+        """Make the shared arena. Sessions that use an earlier one keep that."""
+        while self._loads_on_huge_pages:  # Until they end, our allocator has the arena's place.
+            time.sleep(0.002)
+        ort = runtime()
+        arena = ort.own("CreateArenaCfg", *arguments)
         # With the device allocator's info, ORT would register no arena and drop the limit.
         info = _cpu_memory("OrtArenaAllocator")
-        with _shared_allocator:
-            if self._has_arena:
-                ort.call("UnregisterAllocator", self._handle, info)
-            ort.call("CreateAndRegisterAllocator", self._handle, info, arena)
-            self._has_arena, self._arena_may_be_locked = True, False
+        if self._has_arena:
+            ort.call("UnregisterAllocator", self._handle, info)
+        ort.call("CreateAndRegisterAllocator", self._handle, info, arena)
+        self._has_arena, self._arena_may_be_locked = True, False
 
     @contextmanager
-    def _sharing_huge_pages(self) -> Iterator[bool]:
-        """Make ours the shared allocator while a session is created. It yields whether it could.
-
-        An environment has room for one shared CPU allocator, and the arena has the first claim.
-        """
+    def _sharing_huge_pages(self) -> Iterator[None]:
+        """Make ours the shared allocator for as long as any session is being created with it."""
         ort = runtime()
-        with _shared_allocator:
-            if not self._has_arena:
+        with _changing, _counting_loads:
+            if self._has_arena:
+                raise EnvironmentChanged
+            if not self._loads_on_huge_pages:
                 allocator = ffi.cast("OrtAllocator*", _run.huge_page_allocator())
                 ort.call("RegisterAllocator", self._handle, allocator)
-                try:
-                    yield True
-                finally:
+            self._loads_on_huge_pages += 1
+        try:
+            yield
+        finally:
+            with _counting_loads:
+                if self._loads_on_huge_pages == 1:
                     ort.call("UnregisterAllocator", self._handle, _cpu_memory("OrtDeviceAllocator"))
-                return
-        yield False
+                self._loads_on_huge_pages -= 1
 
 
 def _cpu_memory(allocator_type: str) -> Pointer:
@@ -120,7 +118,7 @@ def _cpu_memory(allocator_type: str) -> Pointer:
 
 _environment: Once[Environment] = Once()
 _changing = Lock()
-_shared_allocator = Lock()
+_counting_loads = Lock()
 
 
 def abandon_shared_arena() -> None:
@@ -129,9 +127,21 @@ def abandon_shared_arena() -> None:
         environment._arena_may_be_locked = environment._has_arena
 
 
-def environment_for(settings: Settings) -> Environment:
-    """The environment, made with a plan's settings if it is new, and held to them if it is not."""
-    environment = _environment.get(lambda: Environment(process.initial_settings(settings)))
+def environment_facts() -> tuple[dict[str, Any] | None, bool]:
+    """The settings in force, if there is an environment, and whether a parent process made it."""
+    environment = _environment.value
+    if environment is None:
+        return None, False
+    return environment._settings, environment._process != os.getpid()
+
+
+def existing_environment() -> Environment | None:
+    return _environment.value
+
+
+def environment_for(planned: PlannedEnvironment) -> Environment:
+    """The environment, made or changed as a plan says."""
+    environment = _environment.get(lambda: Environment(planned))
     with _changing:
-        environment._apply_late_settings(settings)
+        environment._change(planned)
     return environment

@@ -1,18 +1,19 @@
 """Finding and loading the runtime, and calling its functions."""
 
 import os
-import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from ortcfg.backends.capi import _run
 from ortcfg.backends.capi._ffi import ffi
 from ortcfg.backends.capi.table import FUNCTIONS, STATUS
+from ortcfg.backends.install_check import warn_of_install_fault
 from ortcfg.errors import LibraryError, OrtError
-from ortcfg.machine.installed import OLDEST_RUNTIME, RuntimeBuild, find_library
-from ortcfg.machine.runtime_packages import warn_of_install_fault
+from ortcfg.machine.facts import RuntimeBuild
+from ortcfg.machine.installed import find_library
+from ortcfg.support.guest import raise_if_the_programs
 from ortcfg.support.locks import Once
+from ortcfg.version import OLDEST_RUNTIME
 
 Pointer = Any  # a cffi object
 
@@ -22,17 +23,18 @@ _FUNCTIONS = {function.name: function for function in FUNCTIONS}
 class Runtime:
     """The loaded library."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: str) -> None:
         self.path = path
         try:
             self.exports = ffi.dlopen(os.fspath(path))
             base = self.exports.OrtGetApiBase()
         except (OSError, AttributeError) as error:
+            raise_if_the_programs(error)
             raise LibraryError(f"'{path}' is not a usable ONNX Runtime library: {error}") from None
-        self._size = path.stat().st_size
+        self._size = os.path.getsize(path)
         self.version = text(base.GetVersionString())
-        release = re.match(r"1\.(\d+)", self.version)
-        self.minor = int(release[1]) if release else 0
+        major, minor, *_ = [*self.version.split("."), ""]
+        self.minor = int(minor) if major == "1" and minor.isdigit() else 0
         if self.minor < OLDEST_RUNTIME:
             raise LibraryError(
                 f"'{path}' is ONNX Runtime {self.version}, and ortcfg needs "

@@ -1,13 +1,11 @@
-"""Adding execution providers to native options. None is ever dropped in silence."""
+"""Adding execution providers to native options."""
 
 from ortcfg.backends.capi.environment import Environment
 from ortcfg.backends.capi.library import Pointer, address, runtime, text, texts
+from ortcfg.backends.plugins import built_in_name, load_dependencies, plugin_library
 from ortcfg.errors import LibraryError, OrtError
-from ortcfg.machine.cuda_libraries import preload
-from ortcfg.plan.providers import CPU, Failure, built_in_name, plugin_library, report_unavailable
-from ortcfg.settings.areas.memory import ARENA
-from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider
-from ortcfg.settings.values import Settings
+from ortcfg.plan.facts import Refusal, Refused
+from ortcfg.plan.plan import CPU_PROVIDER, Plan, PlannedProvider
 from ortcfg.support.locks import Lock
 
 # These providers take an object of options. Each has a name in the functions that make and fill
@@ -30,9 +28,9 @@ def built_in_providers() -> list[str]:
     return found
 
 
-def append_providers(options: Pointer, environment: Environment, settings: Settings) -> list[str]:
+def append_providers(options: Pointer, environment: Environment, plan: Plan) -> list[str]:
     """Add the profile's providers, and return the names of those that the session will have."""
-    providers = settings.get("providers", ())
+    providers = plan.providers or ()
     appended = []
     for provider in providers:
         try:
@@ -40,28 +38,31 @@ def append_providers(options: Pointer, environment: Environment, settings: Setti
                 appended.append(_append(options, environment, provider))
             elif provider is not providers[-1]:  # The runtime itself adds the CPU at the end.
                 append_cpu = runtime().exports.OrtSessionOptionsAppendExecutionProvider_CPU
-                runtime().check(append_cpu(options, settings.effective(ARENA)))
-                appended.append(CPU)
+                has_arena = plan.settings.get("session.enable_cpu_mem_arena", True)
+                runtime().check(append_cpu(options, has_arena))
+                appended.append(CPU_PROVIDER)
         except (OrtError, LibraryError) as error:
-            failure = Failure(str(error), _works_without_options(environment, provider))
-            report_unavailable(provider, failure, settings)
-    return appended if CPU in appended else [*appended, CPU]
+            # The runtime's message is often the same for a bad option as for a missing library.
+            if _works_without_options(environment, provider):
+                raise Refused(Refusal("provider options", str(error), provider.name)) from None
+            raise Refused(Refusal("provider", str(error), provider.name)) from None
+    return appended if CPU_PROVIDER in appended else [*appended, CPU_PROVIDER]
 
 
-def _works_without_options(environment: Environment, provider: Provider) -> bool:
+def _works_without_options(environment: Environment, provider: PlannedProvider) -> bool:
     if not provider.options:
         return False
     try:
-        _append(runtime().own("CreateSessionOptions"), environment, provider._replace(options=()))
+        _append(runtime().own("CreateSessionOptions"), environment, provider._replace(options={}))
     except (OrtError, LibraryError):
         return False
     return True
 
 
-def _append(options: Pointer, environment: Environment, provider: Provider) -> str:
-    ort, values = runtime(), provider.option_texts
+def _append(options: Pointer, environment: Environment, provider: PlannedProvider) -> str:
+    ort, values = runtime(), provider.options
     pairs = texts(values), texts(values.values()), len(values)
-    preload(provider.name)
+    load_dependencies(provider)
     long_name = built_in_name(provider, built_in_providers())
     if long_name is None:
         device = plugin_device(environment, provider)
@@ -76,13 +77,12 @@ def _append(options: Pointer, environment: Environment, provider: Provider) -> s
         ort.call(f"Update{kind}ProviderOptions", native, *pairs)
         ort.call(f"SessionOptionsAppendExecutionProvider_{appended_as}", options, native)
     else:
-        known = KNOWN_PROVIDERS.get(provider.name)
-        name = (known and known.api_name) or long_name
+        name = provider.api_name or long_name
         ort.call("SessionOptionsAppendExecutionProvider", options, name, *pairs)
     return long_name
 
 
-def plugin_device(environment: Environment, provider: Provider) -> Pointer:
+def plugin_device(environment: Environment, provider: PlannedProvider) -> Pointer:
     library, index = plugin_library(provider), provider.device_index or 0
     with _registering:
         if library not in _plugin_devices:

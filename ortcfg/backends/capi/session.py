@@ -1,26 +1,23 @@
 """A native session, and the runner that the C extension makes for it."""
 
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
 
 from ortcfg.backends.capi import _run
 from ortcfg.backends.capi.allocator_info import input_info
 from ortcfg.backends.capi.describe import describe
 from ortcfg.backends.capi.library import Pointer, address, runtime
-from ortcfg.backends.capi.options import NativeOptions, NativeRunOptions, run_settings
+from ortcfg.backends.capi.options import NativeOptions, NativeRunOptions
 from ortcfg.backends.capi.signature import Signature
 from ortcfg.errors import OrtError, StateError
 from ortcfg.model.description import Description
-from ortcfg.model.source import Model
-from ortcfg.plan import huge_pages
-from ortcfg.plan.plan import Plan
-from ortcfg.plan.providers import CPU
-from ortcfg.settings.areas.graph import DENORMALS
-from ortcfg.settings.areas.memory import SHARED_ARENA
-from ortcfg.settings.areas.run import SHRINKAGE
-from ortcfg.settings.values import Settings
+from ortcfg.plan.facts import Facts, Refusal, Refused
+from ortcfg.plan.plan import CPU_PROVIDER, Plan, Step
 from ortcfg.support.locks import Once
 
 CLOSED = "The session is closed."
+_DENORMALS = "session.set_denormal_as_zero"
+_SHRINKAGE = "run.memory.enable_memory_arena_shrinkage"
 
 _run_path_is_bound: Once[bool] = Once()
 
@@ -28,7 +25,7 @@ _run_path_is_bound: Once[bool] = Once()
 class _Handles:
     """The native objects. Each run holds a reference, so the last one to end releases them."""
 
-    def __init__(self, session: Pointer, options: NativeOptions, model: Model) -> None:
+    def __init__(self, session: Pointer, options: NativeOptions, model: str | bytes) -> None:
         # Python releases these in this order. The session must go first, because it may read
         # the model's bytes in place, and the options own its custom-op libraries.
         self.session_owner = _run.own_session(address(session))
@@ -38,39 +35,38 @@ class _Handles:
 
 
 class NativeSession:
-    def __init__(self, plan: Plan, known: Description | None = None) -> None:
-        """`known` takes the place of what the session says about itself."""
-        model, settings = plan.source, plan.settings
+    def __init__(self, plan: Plan, facts: Facts) -> None:
+        """Open the plan's entry, or else the facts' model."""
         _run_path_is_bound.get(_bind_run_path)
-        if huge_pages.needs_allocator(settings):
-            # The key is added below, and the runtime warns of one that is set twice.
-            settings = settings.without({SHARED_ARENA})
-        options = NativeOptions(settings)
-        handles = None
-        if huge_pages.needs_allocator(settings):
-            handles = _create_on_huge_pages(model, options, settings)
-        self.uses_huge_page_allocator = handles is not None
-        if handles is None:
-            handles = _create(model, options, settings)
+        options = NativeOptions(plan)
+        model = plan.entry.path if plan.entry else facts.model_path or facts.model_bytes or b""
+        self.uses_own_allocator = plan.uses_own_allocator
+        with (
+            options.environment._sharing_huge_pages() if self.uses_own_allocator else nullcontext()
+        ):
+            handles = _create(model, options, plan)
         self.providers = options.providers
-        self.description = known or describe(handles.session)
-        self._run_settings = run_settings(settings)
+        if plan.entry:
+            self.description = Description.from_data(plan.entry.description)
+        else:
+            self.description = describe(handles.session)
+        self._run_steps = plan.run_steps
         self.runner = _run.Runner(
             Signature(self.description),
             handles,
             address(handles.session),
             options.run.address,
-            input_info(cpu_only=self.providers == [CPU]).address,
-            settings.get(DENORMALS, False),
-            self.uses_huge_page_allocator,
+            input_info(cpu_only=self.providers == [CPU_PROVIDER]).address,
+            plan.settings.get(_DENORMALS, False),
+            self.uses_own_allocator,
         )
 
-    def new_run_options(self, changes: Settings) -> NativeRunOptions:
+    def new_run_options(self, changes: Iterable[Step]) -> NativeRunOptions:
         """Options for one run alone: the session's own, with these changes."""
-        settings = self._run_settings.updated(changes)
-        if self.uses_huge_page_allocator:
-            settings = settings.without({SHRINKAGE})  # There is no arena to shrink.
-        return NativeRunOptions(settings)
+        by_key = {step[0]: step for step in (*self._run_steps, *changes)}
+        if self.uses_own_allocator:
+            by_key.pop(_SHRINKAGE, None)  # There is no arena to shrink.
+        return NativeRunOptions(by_key.values())
 
     def end_profiling(self) -> str:
         handles, ort = self.runner.owner(), runtime()
@@ -96,36 +92,26 @@ def was_forked_during_release() -> bool:
     return _run.was_forked_during_release()
 
 
-def _create_on_huge_pages(
-    model: Model, options: NativeOptions, settings: Settings
-) -> _Handles | None:
-    """The result is None, and the options are unchanged, if our allocator cannot be registered."""
-    with options.environment._sharing_huge_pages() as is_registered:
-        if not is_registered:
-            return None
-        options.use_shared_allocator()
-        options.run = NativeRunOptions(run_settings(settings).without({SHRINKAGE}))
-        return _create(model, options, settings)
-
-
-def _create(model: Model, options: NativeOptions, settings: Settings) -> _Handles:
-    ort, environment, source = runtime(), options.environment._handle, model.source
+def _create(source: str | bytes, options: NativeOptions, plan: Plan) -> _Handles:
+    ort, environment = runtime(), options.environment._handle
     # The first session of a process sets its caller's float mode for good, so put it back.
     callers_mode = _run.float_mode()
     try:
-        if settings.get(DENORMALS):
+        if plan.settings.get(_DENORMALS):
             _run.flush_denormals()
         if isinstance(source, bytes):
             session = ort.get(
                 "CreateSessionFromArray", environment, source, len(source), options.session
             )
         else:
-            session = ort.get("CreateSession", environment, str(source), options.session)
+            session = ort.get("CreateSession", environment, source, options.session)
     except OrtError as error:
-        raise OrtError(error.code, f"Cannot load the model {model}: {error}") from None
+        # A provider may fail as late as this, when it meets its device.
+        optional = next((each.name for each in plan.providers or () if each.is_optional), "")
+        raise Refused(Refusal("load", str(error), optional, error.code)) from None
     finally:
         _run.set_float_mode(callers_mode)
-    return _Handles(session, options, model)
+    return _Handles(session, options, source)
 
 
 def _bind_run_path() -> bool:

@@ -12,8 +12,9 @@ from ortcfg.backends.capi import conversion
 from ortcfg.backends.capi.conversion import NEEDS_ML_DTYPES, USE_IO_BINDING, Unfit
 from ortcfg.backends.capi.library import runtime
 from ortcfg.backends.capi.table import CONSTANTS
-from ortcfg.errors import InputError, OrtError, did_you_mean
+from ortcfg.errors import InputError, OrtError
 from ortcfg.model.description import ELEMENT_TYPES, Description, NodeArg, split_type
+from ortcfg.support.spelling import did_you_mean
 
 _ELEMENT_NUMBERS = {f"tensor({name})": number for number, name in enumerate(ELEMENT_TYPES)}
 # The runtime says one of these when an array that it was to write has the wrong shape.

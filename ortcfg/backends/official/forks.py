@@ -10,10 +10,11 @@ from typing import Any
 from ortcfg.support.locks import after_fork
 
 _natives: "weakref.WeakSet[Any]" = weakref.WeakSet()
+_our_natives: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
 
-def watch(native: Any) -> None:
-    _natives.add(native)
+def watch(native: Any, is_the_programs: bool = True) -> None:
+    (_natives if is_the_programs else _our_natives).add(native)
 
 
 def any_are_alive() -> bool:
@@ -22,7 +23,7 @@ def any_are_alive() -> bool:
 
 @after_fork
 def _keep_inherited_sessions() -> None:
-    for native in list(_natives):
+    for native in [*_natives, *_our_natives]:
         import ctypes  # NumPy has loaded it already wherever there is a session.
 
         # A reference in a module would be dropped at exit. This one never is.

@@ -2,35 +2,23 @@
 
 import os
 import time
-from collections.abc import Collection
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from ortcfg.backends.applying import model_facts, open_session
 from ortcfg.backends.official import forks, history, private
 from ortcfg.backends.official.back_end import OfficialBackEnd
-from ortcfg.backends.official.package import runtime_build
 from ortcfg.backends.official.private import OpenArguments, OpenMethod
-from ortcfg.backends.official.program_options import (
-    ProgramOptions,
-    read_program,
-    requested_providers,
-)
+from ortcfg.backends.official.program_options import Snapshot
+from ortcfg.backends.report import REPORT_ATTRIBUTE, Report, announce, report_of
 from ortcfg.errors import FOREIGN_LAYOUT, OrtcfgError, ProfileError, StateError
-from ortcfg.model.source import Model
-from ortcfg.plan.load_errors import cures
-from ortcfg.plan.plan import PlanRequest
-from ortcfg.plan.planner import carry_out
-from ortcfg.plan.program import profile_keys
-from ortcfg.plan.report import REPORT_ATTRIBUTE, Report
-from ortcfg.profiles.imposed import Choice
-from ortcfg.profiles.rules import calling_modules, without_rules
-from ortcfg.settings.values import Settings
+from ortcfg.profiles.chosen import ChosenProfile
+from ortcfg.support.callers import callers_among
 from ortcfg.support.forking import holding_off_forks
+from ortcfg.support.guest import own_imports, raise_if_the_programs
 from ortcfg.support.identity import IdentityTable
 from ortcfg.support.log import warn_once
 
 _ORIGIN_ATTRIBUTE = "_ortcfg_origin"
-_FALLING_BACK = "a provider failed, and the official API fell back to others"
 
 
 class Origin(NamedTuple):
@@ -39,105 +27,128 @@ class Origin(NamedTuple):
     It is plain data, because some subclasses pickle their attributes.
     """
 
-    choice: Choice
-    callers: Collection[str]
+    profile: ChosenProfile
+    callers: tuple[str, ...]
 
 
-_last_options: IdentityTable[ProgramOptions] = IdentityTable()
+_last_options: IdentityTable[Snapshot] = IdentityTable()
 
 
-def give_profile(session: Any, choice: Choice | None) -> None:
+def give_profile(session: Any, profile: ChosenProfile | None) -> None:
     """From now on, the session opens with this profile or none, whatever patch is in force."""
-    if choice:
-        setattr(session, _ORIGIN_ATTRIBUTE, Origin(choice, calling_modules()))
+    attributes = private.attributes_of(session)
+    if profile:
+        attributes[_ORIGIN_ATTRIBUTE] = Origin(profile, callers_among(profile.openers))
     else:
-        vars(session).pop(_ORIGIN_ATTRIBUTE, None)
-        vars(session).pop(REPORT_ATTRIBUTE, None)
+        attributes.pop(_ORIGIN_ATTRIBUTE, None)
+        attributes.pop(REPORT_ATTRIBUTE, None)
 
 
 def has_profile(session: Any) -> bool:
-    return _ORIGIN_ATTRIBUTE in vars(session)
+    return _ORIGIN_ATTRIBUTE in private.attributes_of(session)
 
 
 def open_with_profile(session: Any, method: OpenMethod, arguments: OpenArguments) -> None:
-    """Unless the choice is strict, any failure of ours leaves the session that the program asked
+    """Unless the profile is strict, any failure of ours leaves the session that the program asked
     for, and a warning. A failure of the program's own raises the official error."""
-    choice: Choice = getattr(session, _ORIGIN_ATTRIBUTE).choice
+    origin: Origin = private.attributes_of(session)[_ORIGIN_ATTRIBUTE]
     if arguments.disabled_optimizers is not None:  # It may be an iterator, which is read twice.
         arguments = arguments._replace(disabled_optimizers=set(arguments.disabled_optimizers))
     started, source = time.perf_counter(), private.given_model(session)
     try:
         with holding_off_forks():
-            report = _open(session, method, arguments, started)
+            described, reason = _open(session, method, arguments, origin), ""
     except Exception as error:
-        if _gives_wrong_numbers(error) or (choice.strict and _is_loadable(source)):
+        raise_if_the_programs(error)
+        if must_raise(error, origin.profile) and _is_loadable(source):
             if isinstance(error, OrtcfgError):
                 # The official constructor would take this for a provider's failure, and try again.
-                session.disable_fallback()
+                private.disable_fallback(session)
             _add_cures(error, source)
             raise
-        report, reason = None, str(error).rstrip(".") or repr(error)
-    if report is None:
-        report = _open_as_asked(session, method, arguments, reason, started)
-    forks.watch(private.native_of(session))
-    setattr(session, REPORT_ATTRIBUTE, report)
-    report.announce(choice.verbose)
+        described, reason = None, str(error).rstrip(".") or repr(error)
+    if described is None:
+        _open_as_asked(session, method, arguments)
+        described = without_profile(source, origin.profile, reason)
+    conclude(session, described, origin.profile, started)
 
 
-def _open(session: Any, method: OpenMethod, arguments: OpenArguments, started: float) -> Report:
-    origin: Origin = getattr(session, _ORIGIN_ATTRIBUTE)
-    source, strict = private.given_model(session), origin.choice.strict
+def must_raise(error: Exception, profile: ChosenProfile) -> bool:
+    """A model that would give wrong numbers is an error under any profile."""
+    problems = error.problems if isinstance(error, ProfileError) else ()
+    return profile.strict or any(problem.code == FOREIGN_LAYOUT for problem in problems)
+
+
+def without_profile(source: str | bytes, profile: ChosenProfile, reason: str) -> Report:
+    """Warn that a model has been opened as its program asked, and describe that."""
+    with own_imports():
+        from ortcfg.profiles.resolved import Resolved  # Imported late: this is a rare failure.
+        from ortcfg.profiles.rules import without_rules
+
+    name = "(bytes)" if isinstance(source, bytes) else os.path.abspath(source)
+    warn_once(f"Opened the model {name} without the profile: {reason}.", topic=reason)
+    skipped = dict.fromkeys(without_rules(Resolved.of(profile).settings), reason)
+    return {
+        "model": name,
+        "profile": profile.name,
+        "rules": [],
+        "settings": {},
+        "sources": {},
+        "skipped": skipped,
+        "cache": "skipped" if "cache.enabled" in skipped else "off",
+    }
+
+
+def conclude(session: Any, described: Report, profile: ChosenProfile, started: float) -> None:
+    """Give a session that has just opened its report."""
+    native = private.native_of(session)
+    forks.watch(native)
+    report = report_of(described, native.get_providers(), started)
+    private.attributes_of(session)[REPORT_ATTRIBUTE] = report
+    announce(report, profile.verbose)
+
+
+def _open(session: Any, method: OpenMethod, arguments: OpenArguments, origin: Origin) -> Report:
+    source = private.given_model(session)
     if not _is_loadable(source):
         raise StateError("it is not an ordinary file, so ortcfg cannot look into it")
-    model, options = Model.of(source), _program_options(session, arguments)
-    request = PlanRequest(
-        origin.choice.profile,
-        runtime_build(),
-        model,
-        origin.callers,
-        read_program(options, arguments, model),
-    )
-    skipped = {"providers": _FALLING_BACK} if private.is_fallback(session, arguments) else {}
-    back_end = OfficialBackEnd(session, method, arguments, options)
-    _, plan, cache = carry_out(request, lambda plan: back_end.apply(plan, strict), strict, skipped)
-    obtained = session.get_providers()
-    if "providers" not in profile_keys(plan.settings):
-        for name in requested_providers(arguments):
-            if name not in obtained:
-                warn_once(f"The program asked for {name}, and runs on {', '.join(obtained)}.")
-    return Report.of(plan, cache, obtained, started)
+    options = _program_options(session, arguments)
+    about_the_session = model_facts(source) | {
+        "callers": origin.callers,
+        "program": options.as_facts(arguments, private.is_fallback(session, arguments)),
+    }
+    back_end = OfficialBackEnd(session, method, arguments, options, about_the_session)
+    _, plan = open_session(origin.profile, back_end)
+    obtained = private.native_of(session).get_providers()
+    for name in plan.expected_providers:
+        if name not in obtained:
+            warn_once(f"The program asked for {name}, and runs on {', '.join(obtained)}.")
+    return plan.described
 
 
-def _program_options(session: Any, arguments: OpenArguments) -> ProgramOptions:
+def _program_options(session: Any, arguments: OpenArguments) -> Snapshot:
     given, earlier = private.given_options(session), _last_options.get(session)
     # Once their patch has ended, what is in the options is known only from the last open.
     is_forgotten = given is not None and history.calls_made_on(given) is None
     if (
         earlier
         and is_forgotten
-        and earlier.untraced is None
+        and earlier.unlisted is None
         and not private.is_new(session, arguments)
     ):
         return earlier
-    options = ProgramOptions.of(given)
+    options = Snapshot.of(given)
     _last_options.put(session, options)
     return options
 
 
-def _open_as_asked(
-    session: Any, method: OpenMethod, arguments: OpenArguments, reason: str, started: float
-) -> Report:
-    source = private.given_model(session)
+def _open_as_asked(session: Any, method: OpenMethod, arguments: OpenArguments) -> None:
     try:
         private.open_with(session, method, arguments, private.given_options(session))
     except Exception as error:
-        _add_cures(error, source)
+        raise_if_the_programs(error)
+        _add_cures(error, private.given_model(session))
         raise
-    name = "(bytes)" if isinstance(source, bytes) else os.path.abspath(source)
-    warn_once(f"Opened the model {name} without the profile: {reason}.", topic=reason)
-    profile = getattr(session, _ORIGIN_ATTRIBUTE).choice.profile
-    skipped = dict.fromkeys(without_rules(profile.settings), reason)
-    return Report.without_profile(name, profile.name, skipped, session.get_providers(), started)
 
 
 def _is_loadable(source: str | bytes) -> bool:
@@ -145,12 +156,11 @@ def _is_loadable(source: str | bytes) -> bool:
     return isinstance(source, bytes) or (os.path.isfile(source) and os.path.getsize(source) > 0)
 
 
-def _gives_wrong_numbers(error: Exception) -> bool:
-    return isinstance(error, ProfileError) and any(p.code == FOREIGN_LAYOUT for p in error.problems)
-
-
 def _add_cures(error: Exception, source: str | bytes) -> None:
-    if not isinstance(error, OrtcfgError) and _is_loadable(source):
-        model = Model(source if isinstance(source, bytes) else Path(source).absolute())
-        for cure in cures(model, Settings(), str(error)):
-            error.add_note(f"ortcfg: {cure}")
+    if isinstance(error, OrtcfgError) or not _is_loadable(source):
+        return
+    with own_imports():
+        from ortcfg.plan.planner.load_errors import cures_for_source  # Only a failure needs it.
+
+    for cure in cures_for_source(source, str(error)):
+        error.add_note(f"ortcfg: {cure}")

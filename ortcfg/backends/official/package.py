@@ -7,16 +7,17 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+from ortcfg.backends.install_check import warn_of_install_fault
 from ortcfg.errors import LibraryError
-from ortcfg.machine.installed import RuntimeBuild, libraries_in
-from ortcfg.machine.runtime_packages import warn_of_install_fault
-from ortcfg.plan.process import TELEMETRY_SWITCH, switch_telemetry_off
+from ortcfg.machine import telemetry
+from ortcfg.machine.facts import TELEMETRY_SWITCH, RuntimeBuild
+from ortcfg.machine.installed import libraries_in
 
 
-def prepare_import(telemetry: bool = False) -> None:
+def prepare_import(wants_telemetry: bool = False) -> None:
     """Telemetry starts with the import, and only a variable that is set by then stops it."""
-    if not telemetry and TELEMETRY_SWITCH not in os.environ:
-        switch_telemetry_off()
+    if not wants_telemetry and TELEMETRY_SWITCH not in os.environ:
+        telemetry.switch_off()
 
 
 def onnxruntime() -> Any:
@@ -34,4 +35,4 @@ def runtime_build() -> RuntimeBuild:
     """It equals that of `Session` for the same wheel, so the two share the cache's entries."""
     package = onnxruntime()
     libraries = libraries_in(package.__path__[0])
-    return RuntimeBuild(package.__version__, libraries[0].stat().st_size if libraries else 0)
+    return RuntimeBuild(package.__version__, os.path.getsize(libraries[0]) if libraries else 0)

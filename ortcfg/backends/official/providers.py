@@ -1,68 +1,75 @@
 """Providers for the official API, which runs on the CPU with a warning when one is missing."""
 
-from functools import cache
+from collections.abc import Sequence
 from typing import Any
 
 from ortcfg.backends.official.package import onnxruntime
-from ortcfg.backends.official.private import OpenArguments, new_native
+from ortcfg.backends.official.private import OpenArguments, new_native, tiny_model
+from ortcfg.backends.plugins import built_in_name, load_dependencies, plugin_library
 from ortcfg.errors import LibraryError
-from ortcfg.machine.cuda_libraries import preload
-from ortcfg.model import tiny
-from ortcfg.model.source import Model
-from ortcfg.plan.providers import CPU, Failure, built_in_name, plugin_library
-from ortcfg.settings.providers import Provider
+from ortcfg.plan.facts import Refusal, Refused
+from ortcfg.plan.plan import CPU_PROVIDER, PlannedProvider
+from ortcfg.support.guest import raise_if_the_programs
 from ortcfg.support.locks import Lock
 
 _plugin_devices: dict[str, list[Any]] = {}
+_trial_failures: dict[str, str | None] = {}
 _registering = Lock()
 
 
-def why_unusable(provider: Provider) -> Failure | None:
-    if (reason := _trial_failure(provider)) is None:
-        return None
-    return Failure(reason, _trial_failure(provider._replace(options=())) is None)
+def choose_providers(options: Any, providers: Sequence[PlannedProvider]) -> OpenArguments:
+    """The arguments that choose these providers. Raises `Refused` for one that does not work."""
+    for provider in providers:
+        if (reason := _trial_failure(provider)) is None:
+            continue
+        # The runtime's message is often the same for a bad option as for a missing library.
+        if _trial_failure(provider._replace(options={})) is None:
+            raise Refused(Refusal("provider options", reason, provider.name))
+        raise Refused(Refusal("provider", reason, provider.name))
+    return _arguments_for(options, providers)
 
 
-@cache
-def _trial_failure(provider: Provider) -> str | None:
+def _trial_failure(provider: PlannedProvider) -> str | None:
     """Being listed as available says nothing of its own libraries, so try it on a tiny model."""
-    if provider.name == "cpu":
-        return None
-    options = onnxruntime().SessionOptions()
+    key = repr(provider)
+    if provider.name == "cpu" or key in _trial_failures:
+        return _trial_failures.get(key)
+    options, reason = onnxruntime().SessionOptions(), None
     options.intra_op_num_threads = 1
     try:
-        native = new_native(Model(tiny.relu()), options, choose_providers(options, [provider]))
+        native = new_native(tiny_model(), options, _arguments_for(options, [provider]))
+        if native.get_providers() == [CPU_PROVIDER]:
+            reason = "it did not load, and the runtime has logged why"
     except Exception as error:  # The official API's errors share no narrower base.
-        return str(error)
-    if native.get_providers() == [CPU]:
-        return "it did not load, and the runtime has logged why"
-    return None
+        raise_if_the_programs(error)
+        reason = str(error)
+    return _trial_failures.setdefault(key, reason)
 
 
-def choose_providers(options: Any, providers: list[Provider]) -> OpenArguments:
-    """The arguments that choose these providers. With a plugin, all go on the options instead."""
+def _arguments_for(options: Any, providers: Sequence[PlannedProvider]) -> OpenArguments:
+    """With a plugin among the providers, all of them go on the options instead."""
     for provider in providers:
-        preload(provider.name)
+        load_dependencies(provider)
     plugins = [provider for provider in providers if not _built_in_name(provider)]
     if not plugins:
         names = [_built_in_name(provider) for provider in providers]
-        return OpenArguments(names or [CPU], [p.option_texts for p in providers] or [{}])
+        return OpenArguments(names or [CPU_PROVIDER], [p.options for p in providers] or [{}])
     for provider in providers:
         if provider in plugins:
             device = _device(provider)  # This says so first if the runtime is too old.
-            options.add_provider_for_devices([device], provider.option_texts)
+            options.add_provider_for_devices([device], provider.options)
         elif provider.name != "cpu":
-            options.add_provider(_built_in_name(provider), provider.option_texts)
+            options.add_provider(_built_in_name(provider), provider.options)
     return OpenArguments(None, None)
 
 
-def _built_in_name(provider: Provider) -> str | None:
+def _built_in_name(provider: PlannedProvider) -> str | None:
     # Once it is registered, a plugin is listed among the built-in providers too.
     plugins = {device.ep_name for devices in _plugin_devices.values() for device in devices}
     return built_in_name(provider, set(onnxruntime().get_available_providers()) - plugins)
 
 
-def _device(provider: Provider) -> Any:
+def _device(provider: PlannedProvider) -> Any:
     ort = onnxruntime()
     library, index = plugin_library(provider), provider.device_index or 0
     if not hasattr(ort, "get_ep_devices"):

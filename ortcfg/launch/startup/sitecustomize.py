@@ -3,16 +3,11 @@
 The interpreter may be any, so the file keeps to syntax that old versions accept.
 """
 
-import os
 import sys
 
-# Importing these by their full names would import all of ortcfg first.
-sys.path.insert(0, os.path.dirname(os.path.dirname(__file__)))
-try:
-    import _ortcfg_import_hook  # type: ignore[import-not-found]
-    import _ortcfg_start  # type: ignore[import-not-found]
-finally:
-    del sys.path[0]
+# They lie beside this file. Under their full names, they would need ortcfg to be importable.
+import _ortcfg_import_hook  # type: ignore[import-not-found]
+import _ortcfg_start  # type: ignore[import-not-found]
 
 
 def _run_the_hidden_sitecustomize() -> None:

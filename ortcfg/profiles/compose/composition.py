@@ -17,8 +17,6 @@ class Composition(NamedTuple):
     entries: list[Entry]  # after it, and not yet checked
     problems: list[Problem]
     documents: dict[str, Document]  # every file that was read, by the name of its profile
-    # The variables that were read, or None if anything else outside the files was read.
-    environment: dict[str, str | None] | None
 
 
 def compose(
@@ -52,5 +50,4 @@ def compose(
         resolution.entries,
         problems + resolution.problems,
         repository.documents,
-        resolution.environment,
     )

@@ -4,7 +4,6 @@ The grammar is OmegaConf's. Looking keys up, and the resolvers that evaluate fur
 done here: OmegaConf evaluates a value anew at each reference to it, and has no way to stop.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -24,6 +23,7 @@ from ortcfg.profiles.compose.hydra_versions import key_text
 from ortcfg.profiles.compose.limits import YamlSize, has_deep_brackets
 from ortcfg.profiles.escaping import MISSING, count_interpolations, unescape
 from ortcfg.settings.entries import MAX_DEPTH
+from ortcfg.support import dependencies
 
 MAX_INTERPOLATIONS = 128
 MAX_PARSED_CHARACTERS = 16_384
@@ -71,8 +71,7 @@ class Evaluator:
     """Resolves the values of one profile, each at most once."""
 
     def __init__(self, tree: dict[str, Any]) -> None:
-        # The variables that were read. None once anything else outside the profile was read.
-        self.environment: dict[str, str | None] | None = {}
+        self.variables: dict[str, str | None] = {}  # those that were read
         self._tree = tree
         self._results: dict[Place, Any] = {}
         self._failures: dict[Place, Unresolved] = {}
@@ -209,7 +208,7 @@ class Evaluator:
                 "Write ${oc.env:NAME}, ${oc.env:NAME,DEFAULT}, or another that the manual lists."
             )
             raise Unresolved(f"a profile cannot call {name} with these arguments", remedy)
-        self.environment = None
+        dependencies.expire()  # Any other resolver may give something else next time.
         match name, args:
             case "now", (str(pattern),):
                 return self._now.strftime(pattern)
@@ -218,9 +217,7 @@ class Evaluator:
         return self._call_registered(name, args, texts, place)
 
     def _read_variable(self, name: str, default: list[Any]) -> str | None:
-        value = os.environ.get(name)
-        if self.environment is not None:
-            self.environment[name] = value
+        value = self.variables[name] = dependencies.variable(name)
         if value is not None:
             return value
         if not default or default[0] == MISSING:

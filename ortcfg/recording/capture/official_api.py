@@ -4,7 +4,6 @@ The constructor is wrapped, and not the method that a patch wraps. So the record
 program's own model and options, whenever a patch comes or goes.
 """
 
-import os
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -13,23 +12,19 @@ from typing import Any
 from ortcfg.backends.official import private
 from ortcfg.backends.official.package import onnxruntime
 from ortcfg.backends.official.private import OpenArguments
-from ortcfg.backends.official.program_options import (
-    ADD_ENTRY,
-    ProgramOptions,
-    read_program,
-    requested_providers,
-)
+from ortcfg.backends.official.program_options import Snapshot
+from ortcfg.backends.report import REPORT_ATTRIBUTE
 from ortcfg.errors import StateError
 from ortcfg.launch import hook
 from ortcfg.model.source import Model
-from ortcfg.plan.report import REPORT_ATTRIBUTE
-from ortcfg.profiles.imposed import handed_down
-from ortcfg.profiles.loading import DEFAULT
+from ortcfg.plan.facts import ProgramOptions
+from ortcfg.plan.planner.program import ADD_ENTRY, read_program, why_program_is_not_cached
+from ortcfg.profiles.chosen import handed_down
+from ortcfg.profiles.naming import DEFAULT
 from ortcfg.recording.capture.recorder import Call, Opened, Recorder, now
 from ortcfg.recording.capture.setups import setup_of
-from ortcfg.recording.capture.wrapping import record_calls
-from ortcfg.recording.layout import ADD_LIBRARY, REPEATABLE_METHODS, Options
-from ortcfg.recording.libraries import as_loaded
+from ortcfg.recording.capture.wrapping import record_calls, record_calls_in_place
+from ortcfg.recording.layout import REPEATABLE_METHODS, Options
 from ortcfg.recording.values import Pointer, pointer_to
 from ortcfg.support.guest import ignoring, raise_if_the_programs
 from ortcfg.support.identity import IdentityTable
@@ -46,7 +41,7 @@ def wrap(recorder: Recorder) -> None:
     _record_opens(recorder, session_class, "set_providers", "set_providers", _provider_arguments)
     record_calls(recorder, session_class, "run", _run)
     record_calls(recorder, session_class, "run_with_ort_values", _run_with_ort_values)
-    record_calls(recorder, session_class, "run_with_iobinding", _run_with_iobinding)
+    record_calls_in_place(recorder, session_class, "run_with_iobinding", _run_with_iobinding)
     record_calls(recorder, session_class, "run_with_ortvaluevector", _run_with_ortvaluevector)
     _record_asynchronous_calls(recorder, session_class)
     binding_class = onnxruntime().IOBinding
@@ -90,16 +85,16 @@ def _opened(session: Any, arguments: OpenArguments) -> Opened:
     # The program's subclass may have getters of its own, and its constructor has not ended yet.
     native, source = private.native_of(session), private.given_model(session)
     try:
-        options = ProgramOptions.of(private.given_options(session))
+        options = Snapshot.of(private.given_options(session))
     except StateError as error:  # They hold providers, and are older than the recorder.
         raise_if_the_programs(error)
-        options = ProgramOptions({}, [], untraced=private.given_options(session))
+        options = Snapshot({}, [], unlisted=private.given_options(session))
     model = Model(source if isinstance(source, bytes) else Path(source).absolute())
-    program = read_program(options, arguments, model)
+    program = options.as_facts(arguments)
     setup = setup_of(session, source, native.get_providers(), _names_profile(session))._replace(
-        options=_stored_options(options, arguments),
-        own_settings=program.settings.plain(),
-        why_not_cached=program.why_not_cached,
+        options=_stored_options(program),
+        own_settings=read_program(program).settings.plain(),
+        why_not_cached=why_program_is_not_cached(program, model),
     )
     inputs = [*native.inputs_meta, *native.overridable_initializers]
     return Opened(native, setup, source, inputs, onnxruntime().__version__)
@@ -108,31 +103,18 @@ def _opened(session: Any, arguments: OpenArguments) -> Opened:
 def _names_profile(session: Any) -> bool:
     """Whether the program chose the profile, with `patch` or `ortcfg.InferenceSession`."""
     report, outer = vars(session).get(REPORT_ATTRIBUTE), handed_down()
-    return bool(report and report.profile != (outer.profile.name if outer else DEFAULT))
+    return bool(report and report["profile"] != (outer.name if outer else DEFAULT))
 
 
-def _stored_options(options: ProgramOptions, arguments: OpenArguments) -> Options:
-    entries: dict[str, str] = {}
-    calls: list[list[Any]] = []
-    not_kept: set[str] = set()
-    for call in options.calls:
-        values = [*call.arguments, *call.keywords.values()]
-        if call.method == ADD_ENTRY:
-            entries[os.fsdecode(values[0])] = os.fsdecode(values[1])
-        elif call.method == ADD_LIBRARY:
-            calls.append([call.method, as_loaded(os.fsdecode(values[0]))])
-        elif call.method in REPEATABLE_METHODS:
-            calls.append([call.method, os.fsdecode(values[0]), int(values[1])])
-        else:
-            not_kept.add(call.method)
-    providers = {
-        str(name): {str(key): str(value) for key, value in given.items()}
-        for name, given in requested_providers(arguments).items()
-    }
-    # An enum is stored as its number.
-    attributes = {key: getattr(item, "value", item) for key, item in options.attributes.items()}
-    disabled = sorted(arguments.disabled_optimizers or ())
-    return Options(attributes, entries, calls, sorted(not_kept), providers, disabled)
+def _stored_options(program: ProgramOptions) -> Options:
+    return Options(
+        attributes=program.attributes,
+        entries={call[1]: call[2] for call in program.calls if call[0] == ADD_ENTRY},
+        calls=[list(call) for call in program.calls if call[0] in REPEATABLE_METHODS],
+        not_kept=sorted({call[0] for call in program.calls if len(call) == 1}),
+        providers=program.providers,
+        disabled_optimizers=list(program.disabled_optimizers),
+    )
 
 
 def _run(session: Any, output_names: Any, input_feed: Any, run_options: Any = None) -> Call:

@@ -5,7 +5,7 @@ from functools import partial, wraps
 from typing import Any
 
 from ortcfg.backends.capi.library import runtime
-from ortcfg.profiles.resolver import is_unnamed
+from ortcfg.profiles.chosen import is_unnamed
 from ortcfg.recording.capture.recorder import Call, Opened, Recorder, now
 from ortcfg.recording.capture.setups import setup_of
 from ortcfg.recording.capture.wrapping import record_awaited_calls, record_calls

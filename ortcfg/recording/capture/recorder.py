@@ -17,7 +17,7 @@ from functools import cache
 from time import perf_counter, process_time, thread_time
 from typing import Any, NamedTuple, TypeVar
 
-from ortcfg.machine.cpus import allowed_cpus, physical_cores, share_of_cores
+from ortcfg.machine.cpus import cpus_here, physical_cores
 from ortcfg.recording import layout
 from ortcfg.recording.capture.journal import Journal
 from ortcfg.recording.capture.samples import SAMPLED_CALLS, Samples
@@ -101,7 +101,8 @@ class _Process:
         self.by_size: dict[tuple[str, str, int], _KnownSignature] = {}
         self.threads: dict[int, int] = {}
         self.last_end: Moment | None = None
-        cpus, cores = sorted(allowed_cpus()), share_of_cores().number
+        here = cpus_here()
+        cpus, cores = list(here.allowed), here.share().number
         self.journal.add_event(
             layout.ProcessStart(self.pid, runtime, cpus, cores, _default_threads())
         )

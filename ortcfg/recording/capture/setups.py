@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
-from ortcfg.plan.report import REPORT_ATTRIBUTE
-from ortcfg.profiles.rules import calling_modules
+from ortcfg.backends.report import REPORT_ATTRIBUTE
 from ortcfg.recording.layout import Setup
+from ortcfg.support.callers import calling_modules
 from ortcfg.support.guest import raise_if_the_programs
 
 _NOT_OPENERS = ("ortcfg", "onnxruntime")
@@ -32,8 +32,8 @@ def setup_of(session: Any, source: Any, providers: Sequence[str], names_profile:
         size, modified = _size_and_time(path)
     described = None
     if report := vars(session).get(REPORT_ATTRIBUTE):
-        described = report.as_data()
-        del described["load_ms"]  # It differs for each session of one setup.
+        # The load's time differs for each session of one setup.
+        described = {name: value for name, value in report.items() if name != "load_ms"}
     return Setup(
         path=path,
         size=size,

@@ -31,6 +31,26 @@ def record_calls(recorder: Recorder, cls: type, name: str, read: Callable[..., C
     setattr(cls, name, recorded)
 
 
+def record_calls_in_place(
+    recorder: Recorder, cls: type, name: str, read: Callable[..., Call]
+) -> None:
+    """The same as `record_calls`, with the same arguments, where outputs may overwrite inputs."""
+    method = getattr(cls, name)
+
+    @wraps(method)
+    def recorded(*arguments: Any, **keywords: Any) -> Any:
+        begun = recorder.beginning(lambda: read(*arguments, **keywords))
+        started, failed = now(), True
+        try:
+            result = method(*arguments, **keywords)
+            failed = False
+            return result
+        finally:
+            recorder.ended(begun, started, failed)
+
+    setattr(cls, name, recorded)
+
+
 def record_awaited_calls(
     recorder: Recorder, cls: type, name: str, read: Callable[..., Call]
 ) -> None:

@@ -8,6 +8,7 @@ POOL_THREADS = "env.thread_pool.intra_op_num_threads"
 WORKERS = "env.workers"
 HUGE_PAGES = "env.huge_pages"
 CACHE = "cache.enabled"
+CACHE_BYTES = "cache.models_from_bytes"
 
 _DECLARED = (
     SettingSpec(
@@ -83,6 +84,12 @@ _DECLARED = (
         CACHE,
         FLAG,
         "Keeps the optimized graph on disk. Later loads map it, and share its weights.",
+        default=False,
+    ),
+    SettingSpec(
+        CACHE_BYTES,
+        FLAG,
+        "Also keeps a model that was given as bytes. Leave it off if the program decrypts one.",
         default=False,
     ),
     SettingSpec("cache.dir", PATH, "The cache's folder. It wins over ORTCFG_CACHE_DIR."),

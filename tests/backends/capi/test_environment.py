@@ -6,7 +6,7 @@ from tests.processes import python, run, script
 
 def test_import_loads_neither_hydra_nor_a_runtime():
     python("""
-        assert not {"hydra", "omegaconf", "onnxruntime", "ortcfg.backends.capi"} & sys.modules.keys()
+        assert not {"hydra", "omegaconf", "onnxruntime", "ortcfg.backends"} & sys.modules.keys()
         assert "libonnxruntime" not in open("/proc/self/maps").read()
     """)
 
@@ -84,7 +84,7 @@ def test_a_later_profile_cannot_change_what_is_fixed():
         print(failure(ortcfg.environment, "many_models"))
     """)
     assert "'second'" in message and "'first'" in message
-    assert message.count("before the first session") == 2
+    assert message.count("before the first session") == 3
 
 
 def test_sessions_share_one_pool_beside_those_with_their_own(dense):

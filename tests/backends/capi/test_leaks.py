@@ -54,9 +54,11 @@ def test_sequences_of_maps(tmp_path):
 
 def test_ten_thousand_options():
     setup = (
-        "from tests.native_options import open_options\nprofile = ortcfg.load_profile('low_memory')"
+        "from ortcfg.backends.capi.options import NativeOptions\n"
+        "from tests.native_options import plan_of\n"
+        "plan = plan_of(ortcfg.load_profile('low_memory')._settings)"
     )
-    assert growth(setup, "open_options(profile._settings)", 10_000) < FLAT
+    assert growth(setup, "NativeOptions(plan)", 10_000) < FLAT
 
 
 def test_a_thousand_sessions(dense):
@@ -74,7 +76,8 @@ def test_runs_with_a_timeout_options_and_arrays_for_outputs(dense):
 
 
 _IS_FREE_THREADED = sysconfig.get_config_var("Py_GIL_DISABLED")
-_SANITIZED = ("session", "out", "stopping", "huge_pages")
+_SANITIZED = """session/test_session session/test_stopping backends/capi/test_out
+machine/test_huge_pages"""
 # The other tests of huge pages start processes, which would not load the sanitized build.
 _IN_THIS_PROCESS = "not test_huge_pages or never_share_a_block"
 
@@ -89,7 +92,7 @@ def sanitized(tmp_path):
         *"cc -std=c11 -O1 -g -shared -fPIC -fsanitize=address -Wall -Wextra -Werror".split(),
         *limited_api,
         *(f"-isystem{folder}" for folder in includes),
-        *ROOT.glob("native/*.c"),
+        *ROOT.glob("native/run/*.c"),
         "-o_run.so",
     )
     assert built.returncode == 0, built.stderr
@@ -109,7 +112,7 @@ def test_the_run_path_is_clean_under_address_sanitizer(sanitized):
         import importlib.util, pytest
         spec = importlib.util.spec_from_file_location({_run.__name__!r}, {str(sanitized)!r})
         sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        tests = {[str(ROOT / f"tests/test_{name}.py") for name in _SANITIZED]!r}
+        tests = {[str(ROOT / f"tests/{name}.py") for name in _SANITIZED.split()]!r}
         assert pytest.main(["-qp", "no:cacheprovider", "-k", {_IN_THIS_PROCESS!r}, *tests]) == 0
         assert sys.modules["ortcfg.backends.capi.session"]._run.__file__ == spec.origin
         """,

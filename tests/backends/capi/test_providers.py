@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import ortcfg
-from ortcfg.plan.providers import built_in_name, installed_plugins, plugin_library
+from ortcfg.backends.plugins import built_in_name, installed_plugins, plugin_library
+from ortcfg.plan.planner.lowering import planned_provider
 from ortcfg.settings.providers import KNOWN_PROVIDERS
 from tests.processes import python, run
 
@@ -67,7 +68,7 @@ def test_plugins_are_found_under_their_real_module_names(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     assert set(modules) <= set(installed_plugins())
     for name, module in modules.items():
-        assert Path(plugin_library(provider(name))).stem == module
+        assert Path(plugin_library(planned_provider(provider(name)))).stem == module
         monkeypatch.delitem(sys.modules, module)
 
 

@@ -94,17 +94,24 @@ def test_a_shared_pool_becomes_own_pools_that_do_not_spin(dense):
     assert_dense(InferenceSession(dense))  # With the official shared pool, this would fail.
 
 
-def test_a_key_that_cannot_apply_is_skipped_with_one_warning(dense, caplog, capfd):
-    with ortcfg.patch("low_memory"):
+def test_a_key_that_has_nothing_to_do_is_skipped_in_silence(dense, caplog, capfd):
+    with ortcfg.patch("low_memory", strict=True):
         for _ in range(3):
             session = InferenceSession(dense, options_with(enable_cpu_mem_arena=False))
             assert_dense(session)
     described = ortcfg.describe(session)
     assert (list(described["skipped"]), described["cache"]) == ([SHRINKAGE, HUGE_PAGES], "hit")
-    assert [SHRINKAGE in record.message for record in caplog.records] == [True]
-    with ortcfg.patch("low_memory", strict=True), pytest.raises(ortcfg.ProfileError, match="arena"):
-        InferenceSession(dense, options_with(enable_cpu_mem_arena=False))
-    assert capfd.readouterr().out == ""
+    assert not caplog.records and capfd.readouterr() == ("", "")
+
+
+def test_a_key_that_cannot_apply_is_skipped_with_one_warning(dense, caplog):
+    profile = {"free_dimensions.absent": 2}
+    with ortcfg.patch(profile):
+        for _ in range(3):
+            assert_dense(InferenceSession(dense))
+    assert ["free_dimensions.absent" in record.message for record in caplog.records] == [True]
+    with ortcfg.patch(profile, strict=True), pytest.raises(ortcfg.ProfileError, match="absent"):
+        InferenceSession(dense)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +147,8 @@ def test_a_model_that_would_give_wrong_numbers_is_refused_even_when_lenient(monk
     ports = [[tensor(name, FLOAT, [1, 32, 8, 8])] for name in "xy"]
     weights = {"w": np.ones((32, 32, 1, 1), np.float32)}
     model = models.model([node("Conv", ["x", "w"], ["y"])], *ports, weights).SerializeToString()
-    ortcfg.InferenceSession(model, profile={"session.optimized_model_filepath": "saved.onnx"})
+    saving = {"optimized_model_filepath": "saved.onnx", "graph_optimization_level": "all"}
+    ortcfg.InferenceSession(model, profile={"session": saving})
     monkeypatch.setattr(processor, "block_layout", lambda: "another CPU")
     with pytest.raises(ortcfg.ProfileError, match="wrong numbers"):
         ortcfg.InferenceSession("saved.onnx")

@@ -5,12 +5,13 @@ import pytest
 import ortcfg
 from ortcfg.backends.capi.library import Runtime, runtime
 from ortcfg.backends.official.export import OfficialSession
+from ortcfg.profiles.resolved import Resolved
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route, Toggle, entry_name
 from ortcfg.settings.values import route_of
 from tests import samples
 from tests.models import X
-from tests.native_options import open_options
+from tests.native_options import config_entry, open_options
 
 
 def test_kwargs_give_the_outputs_of_our_session(dense):
@@ -42,7 +43,7 @@ def test_auto_is_counted_here(monkeypatch):
     "profile, lost",
     [
         ("low_memory", ["run.memory.enable_memory_arena_shrinkage", "cache.enabled"]),
-        ("many_models", ["env.thread_pool.intra_op_num_threads"]),
+        ("many_models", ["env.thread_pool.intra_op_num_threads", "env.thread_pool.allow_spinning"]),
         ("cuda", ["providers"]),
     ],
 )
@@ -78,6 +79,10 @@ def native_calls(monkeypatch):
     return calls
 
 
+def with_absolute_paths(profile):
+    return Resolved(None, profile._settings).with_absolute_paths().settings
+
+
 TESTED_APART = ("custom_ops_libraries", "env.huge_pages")
 
 
@@ -91,7 +96,7 @@ def test_the_whole_catalogue_through_both_back_ends(key, native_calls, dense):
     }
     written = False if key == "session.use_per_session_threads" else samples.values(key)[0]
     profile = ortcfg.Profile({key: written} | companions.get(key, {}))
-    value = profile[key]
+    value = with_absolute_paths(profile)[key]
     if not OfficialSession().maps(key):
         with pytest.raises(ortcfg.ProfileError, match="cannot carry"):
             ortcfg.onnxruntime_kwargs(profile)
@@ -103,8 +108,8 @@ def test_the_whole_catalogue_through_both_back_ends(key, native_calls, dense):
         kwargs, native = ortcfg.onnxruntime_kwargs(profile), open_options(profile._settings)
         official = kwargs["sess_options"]
         if route is Route.ENTRY:
-            texts = official.get_session_config_entry, native.config_entry
-            assert [text(entry_name(key)) for text in texts] == [setting.kind.text(value)] * 2
+            name, expected = entry_name(key), setting.kind.text(value)
+            assert official.get_session_config_entry(name) == config_entry(native, name) == expected
         elif route is Route.TYPED:
             expected = setting.kind.native(value)
             assert type(expected)(getattr(official, setting.attribute)) == expected
@@ -126,7 +131,11 @@ def test_run_options_reach_the_native_back_end(key, native_calls):
     profile, setting = ortcfg.Profile({key: samples.values(key)[0]}), CATALOGUE[key]
     if setting.since <= runtime().minor:
         open_options(profile._settings)
-        entry = "AddRunConfigEntry", entry_name(key), setting.kind.text(profile[key])
+        entry = (
+            "AddRunConfigEntry",
+            entry_name(key),
+            setting.kind.text(with_absolute_paths(profile)[key]),
+        )
         assert ((setting.setter, profile[key]) if setting.setter else entry) in native_calls
     else:
         pytest.skip("too new for this runtime")

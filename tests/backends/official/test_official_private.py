@@ -1,4 +1,4 @@
-"""Each assumption of ortcfg/backends/official/private.py, on the official API as it is, with no patch."""
+"""Each assumption of `private.py`, on the official API as it is, with no patch."""
 
 import inspect
 import weakref
@@ -10,7 +10,7 @@ import pytest
 import ortcfg
 from ortcfg.backends.official import private
 from ortcfg.backends.official.private import OpenArguments
-from ortcfg.model.source import Model
+from ortcfg.model.description import NodeArg
 from tests import models
 from tests.models import X, dense_result
 
@@ -55,7 +55,7 @@ def test_it_opens_from_three_attributes(dense, tmp_path):
     other.logid = "other"
     session = onnxruntime.InferenceSession(dense.read_bytes(), given)
     method = private.open_method(onnxruntime.InferenceSession)
-    second = Model.of(models.save(models.dense(1), tmp_path / "second.onnx"))
+    second = str(models.save(models.dense(1), tmp_path / "second.onnx"))
     private.open_with(session, method, OpenArguments(None, None), other, second)
     np.testing.assert_allclose(session.run(None, {"x": X})[0], dense_result(seed=1), atol=1e-4)
     assert session.get_session_options().logid == "other"
@@ -70,11 +70,11 @@ def test_the_getters_read_attributes(dense):
     session, options = onnxruntime.InferenceSession(dense), object()
     other = private.describe_native(
         private.new_native(
-            Model(models.classifier().SerializeToString()),
+            models.classifier().SerializeToString(),
             onnxruntime.SessionOptions(),
             OpenArguments(None, None),
         )
-    )._replace(overridable_initializers=["other"])
+    )._replace(overridable_initializers=[NodeArg("other", "tensor(float)", [1])])
     private.show_options(session, options)
     private.show_description(session, other)
     getters = "get_inputs", "get_outputs", "get_overridable_initializers", "get_modelmeta"
@@ -99,8 +99,8 @@ def test_a_copy_of_options_is_whole_and_independent(dense):
 
 def test_the_run_methods_and_the_place_of_their_options():
     native = private.native_module().InferenceSession
-    assert {name for name in vars(native) if name.startswith("run")} == set(private._RUN_METHODS)
-    for name, position in private._RUN_METHODS.items():
+    assert {name for name in vars(native) if name.startswith("run")} == set(private.RUN_METHODS)
+    for name, position in private.RUN_METHODS.items():
         signature = inspect.getdoc(getattr(native, name)).splitlines()[0]
         parameters = signature.partition(") ->")[0].split(", arg")[1:]
         # The newest run_async takes its options as any object. They are last there too.

@@ -1,0 +1,2 @@
+WHOSE = "the program's"
+print(f"{__name__} was imported")
