@@ -52,7 +52,7 @@ class BuildWithPth(build_py):
         (folder / "ortcfg.pth").write_text(PTH_LINE, "utf-8")
 
 
-class BuildWithHeader(build_ext):
+class BuildNativeParts(build_ext):
     def build_extension(self, ext: Extension) -> None:
         folder = Path(self.build_temp)
         folder.mkdir(parents=True, exist_ok=True)
@@ -65,10 +65,17 @@ class BuildWithHeader(build_ext):
             ext.extra_compile_args += ["-fexceptions"]
         super().build_extension(ext)
 
+    def run(self) -> None:
+        super().run()
+        preload = runpy.run_path("native/preload/building.py")
+        if preload["can_be_built"]():
+            root = Path() if self.inplace else Path(self.build_lib)
+            preload["build"](Path(self.build_temp, "preload"), root / "ortcfg/backends/preload")
+
 
 setup(
     cffi_modules=["native/ffi_build.py:builder"],
-    cmdclass={"build_ext": BuildWithHeader, "build_py": BuildWithPth},
+    cmdclass={"build_ext": BuildNativeParts, "build_py": BuildWithPth},
     ext_modules=[
         Extension(
             "ortcfg.backends.capi._run",

@@ -10,7 +10,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ortcfg.backends.capi.table import CONSTANTS, ENUM_TYPES, FUNCTIONS, Function
+from native.preload.slots import FUNCTIONS, OTHER_OPTION_CALLS, setters
+from ortcfg.backends.capi.table import CONSTANTS, ENUM_TYPES, Function
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import entry_name
 from ortcfg.settings.other_entries import is_other_entry
@@ -35,6 +36,11 @@ def _claims(header: Path, functions: Iterable[Function]) -> Iterator[tuple[str, 
             yield f"offsetof(OrtApi, {name}) == {offset}", f"slot of {name}"
             matches = f"_Generic(((OrtApi*)0)->{name}, {function.pointer()}: 1, default: 0)"
             yield matches, f"signature of {name}"
+    for name, (slot, since) in OTHER_OPTION_CALLS.items():
+        if since > version:
+            yield f"sizeof(OrtApi) <= {slot} * sizeof(void*)", f"first version of {name}"
+        else:
+            yield f"offsetof(OrtApi, {name}) == {slot} * sizeof(void*)", f"slot of {name}"
     for name in ENUM_TYPES:
         if name in source:
             yield f"sizeof({name}) == sizeof(int)", f"size of {name}"
@@ -57,6 +63,14 @@ def mismatches(header: Path, functions: Iterable[Function] = FUNCTIONS) -> str:
     return result.stderr if result.returncode else ""
 
 
+def unseen_option_calls(header: Path) -> list[str]:
+    """The functions that change session options, and that the preloaded library does not wrap."""
+    source = header.read_text("utf-8").partition("struct OrtApi {")[2].partition("\n};")[0]
+    changing = re.findall(r"ORT_API2_STATUS\((\w+),\s*(?:_\w+_ )?OrtSessionOptions\* ", source)
+    known = {*OTHER_OPTION_CALLS, *(function.name for function in setters())}
+    return [name for name in changing if name not in known]
+
+
 def header_keys(header: Path) -> set[str]:
     """The config keys that the headers beside this one declare, as a profile writes them."""
     keys = set()
@@ -71,6 +85,9 @@ def main(prefixes: list[str]) -> int:
     for header in map(find_header, map(Path, prefixes)):
         version, keys = api_version(header), header_keys(header)
         errors = mismatches(header)
+        errors += "".join(
+            f"the preload does not see {name}\n" for name in unseen_option_calls(header)
+        )
         for key in sorted(keys):
             if CATALOGUE.find(key) and CATALOGUE[key].since > version:
                 errors += f"{key} is older than the catalogue says\n"

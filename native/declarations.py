@@ -1,4 +1,4 @@
-"""The C declarations that cffi and the run path share, generated from the function table."""
+"""The C declarations that cffi and the C code share, generated from the function table."""
 
 import runpy
 import sys
@@ -17,17 +17,19 @@ typedef struct {
 } OrtApiBase;
 const OrtApiBase* OrtGetApiBase(void);
 OrtStatus* OrtSessionOptionsAppendExecutionProvider_CPU(OrtSessionOptions*, int);
+void* const* ortcfg_unwrapped(void* const*);
 """
 
 
-def declarations() -> str:
+def declarations(functions=TABLE.FUNCTIONS, more_types=(), typedefs=()) -> str:
     lines = [
         f"typedef {'wchar_t' if sys.platform == 'win32' else 'char'} ORTCHAR_T;",
-        *(f"typedef struct {name} {name};" for name in TABLE.OPAQUE_TYPES),
+        *(f"typedef struct {name} {name};" for name in [*TABLE.OPAQUE_TYPES, *more_types]),
         *(f"typedef int {name};" for name in TABLE.ENUM_TYPES),
+        *(f"typedef {typedef};" for typedef in typedefs),
         *(f"enum {{ {name} = {value} }};" for name, value in TABLE.CONSTANTS.items()),
         "typedef struct {",
-        *(f"    {function.pointer(function.name)};" for function in TABLE.FUNCTIONS),
+        *(f"    {function.pointer(function.name)};" for function in functions),
         "} OrtcfgApi;",
     ]
     return "\n".join(lines) + "\n"

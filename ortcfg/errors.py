@@ -133,3 +133,9 @@ def brief(value: Any) -> str:
         return f"{value!r:.120}"
     except ValueError:  # Python refuses to print an integer of thousands of digits.
         return "(too long to show)"
+
+
+def is_wrong_on_this_cpu(error: Exception) -> bool:
+    """A model that would give wrong numbers is an error under any profile, however lenient."""
+    problems = error.problems if isinstance(error, ProfileError) else ()
+    return any(problem.code == FOREIGN_LAYOUT for problem in problems)

@@ -7,6 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 FLOAT = TensorProto.FLOAT
 WIDTH = 64
 X = np.random.default_rng(1).random((2, WIDTH), np.float32)
+SEVENTHS = np.float32(np.arange(2 * WIDTH) % 7 / 7).reshape(2, WIDTH)  # the C programs' input
 
 node = helper.make_node
 tensor = helper.make_tensor_value_info

@@ -10,6 +10,7 @@ import pytest
 
 from ortcfg.cli.verbs import VERBS
 from tests import models
+from tests.c_programs import compile_program
 from tests.processes import command
 from tests.recordings import program
 
@@ -28,9 +29,14 @@ PROGRAM = f"""
         opened = ort.InferenceSession(model, given, providers)
         opened.run(None, {{"x": np.array(["{MARK}-input"], object)}})
 """
+C_PROGRAM = """
+    OrtSessionOptions *options = start();
+    check(ort.AddSessionConfigEntry(options, "vendor.key", words[1]));
+    open_path("text.onnx", options), open_bytes("private.onnx", options);
+"""
 
 
-def test_no_verb_writes_a_secret(cli, profiles, monkeypatch, dense):
+def test_no_verb_writes_a_secret(cli, profiles, monkeypatch, dense, tmp_path_factory):
     monkeypatch.setenv("SECRET", f"{MARK}-variable")
     text = onnx.load_from_string(models.unary("Identity", onnx.TensorProto.STRING, [1]))
     onnx.save(text, "text.onnx")
@@ -42,12 +48,14 @@ def test_no_verb_writes_a_secret(cli, profiles, monkeypatch, dense):
     )
     profile = "--config-dir", profiles(app=PROFILE), "+profile=app"
     app = "--", *program(PROGRAM), f"--api-key={MARK}-argument"
+    built = tmp_path_factory.mktemp("built")
     given = set(Path().rglob("*"))
 
     quick, model = ("duration=0.01",), ("model=text.onnx", "inputs=inputs.npy")
     no_search = "only=[]"
     jobs = [
-        ("run", *profile, *app),
+        ("run", *profile, "log=log.jsonl", *app),
+        ("run", *profile, "log=log.jsonl", "--", compile_program(C_PROGRAM, built), MARK),
         ("record", *profile, "output=seen", "report=record.html", *app),
         ("bench", *profile, "rounds=1", "output=command.json", "report=command.html", *app),
         ("bench", *profile, *model, *quick, "rounds=1", "output=b.json", "report=b.html"),

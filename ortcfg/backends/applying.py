@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ortcfg.backends.install_check import warn_of_install_fault
-from ortcfg.backends.mappings import mapping_entry
+from ortcfg.backends.mappings import require_room_for_mappings
 from ortcfg.machine.thread_limits import exceeded_limit
 from ortcfg.plan.facts import EnvironmentChanged, Facts, Refusal, Refused
 from ortcfg.plan.plan import LAYOUT_STAMP, Plan, PlannedEntry
@@ -95,9 +95,9 @@ def require_room_for_threads(plan: Plan) -> None:
 
 
 def _open_entry(plan: Plan, entry: PlannedEntry, facts: Facts, back_end: BackEnd[T]) -> T:
+    require_room_for_mappings(entry)
     try:
-        with mapping_entry(entry):
-            session = back_end.open(plan, facts)
+        session = back_end.open(plan, facts)
     except Refused as error:
         if error.refusal.subject != "load":
             raise

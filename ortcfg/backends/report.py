@@ -1,11 +1,14 @@
-"""What is in effect for a session: `describe`, the INFO line and the `repr`."""
+"""What is in effect for a session: `describe`, its line, its entry in the log, and the `repr`."""
 
 import marshal
+import os
 import time
 from typing import Any
 
 from ortcfg.errors import ArgumentError
+from ortcfg.profiles.chosen import ChosenProfile
 from ortcfg.support import log
+from ortcfg.support.guest import own_imports, raise_if_the_programs
 
 # Each session that ortcfg opens keeps its report in this attribute.
 REPORT_ATTRIBUTE = "_ortcfg_report"
@@ -13,10 +16,53 @@ REPORT_ATTRIBUTE = "_ortcfg_report"
 Report = dict[str, Any]  # the fields of `describe`
 
 
-def report_of(described: dict[str, Any], providers: list[str], started: float) -> Report:
-    """A plan's `described`, completed. `started` is the `time.perf_counter()` before the open."""
+def announce(
+    described: dict[str, Any],
+    providers: list[str],
+    started: float,
+    profile: ChosenProfile,
+    api: str,
+) -> Report:
+    """Complete a plan's `described`, and tell whoever has asked to hear of each session.
+
+    `started` is the `time.perf_counter()` before the open.
+    """
+    report, shared = split_described(described | {"providers": list(providers)})
     load_ms = round((time.perf_counter() - started) * 1000, 3)
-    return described | {"providers": list(providers), "load_ms": load_ms}
+    if profile.verbose or log.wants_info():
+        line = f"{load_ms:.0f}".join(line_around_time(report))
+        if profile.verbose:
+            log.print_line(line)
+        if log.wants_info():
+            log.info(line)
+    if profile.log:
+        ending = f'"load_ms": {load_ms}, "pid": {os.getpid()}, "api": "{api}"'
+        _append(profile.log, f"{{{fields_for_log(report, shared)}, {ending}}}\n")
+    return report | {"load_ms": load_ms}
+
+
+def split_described(described: dict[str, Any]) -> tuple[Report, Report]:
+    """Its fields as they are, and those that take their place in a file for sharing."""
+    report = dict(described)
+    return report, report.pop("for_sharing", {})
+
+
+def fields_for_log(report: Report, shared: Report) -> str:
+    """They are JSON, without the braces."""
+    with own_imports():
+        import json  # Imported late: few starts write a log.
+
+    return json.dumps(report | shared)[1:-1]
+
+
+def _append(path: str, line: str) -> None:
+    """One write to a file that is open for appending keeps the lines of processes apart."""
+    try:
+        with open(path, "ab", buffering=0) as file:
+            file.write(line.encode())
+    except OSError as error:
+        raise_if_the_programs(error)
+        log.warn_once(f"Cannot write to the log '{path}': {error.strerror}.")
 
 
 def short_text(report: Report, class_name: str) -> str:
@@ -26,14 +72,8 @@ def short_text(report: Report, class_name: str) -> str:
     return f"<{class_name} of {report['model']}, profile {profile}{rules}, cache {report['cache']}>"
 
 
-def announce(report: Report, verbose: bool) -> None:
-    if verbose:
-        log.print_line(_line(report))
-    if log.wants_info():
-        log.info(_line(report))
-
-
-def _line(report: Report) -> str:
+def line_around_time(report: Report) -> tuple[str, str]:
+    """The line of `verbose=true`, before and after the load's milliseconds."""
     parts = {
         "profile": report["profile"] or "(unnamed)",
         "rules": ", ".join(report["rules"]),
@@ -43,7 +83,7 @@ def _line(report: Report) -> str:
         "skipped": ", ".join(f"{key} ({why})" for key, why in report["skipped"].items()),
     }
     facts = "; ".join(f"{name} {text}" for name, text in parts.items() if text)
-    return f"Opened {report['model']} in {report['load_ms']:.0f} ms: {facts}".replace("\n", " ")
+    return f"Opened {report['model']} in ".replace("\n", " "), f" ms: {facts}".replace("\n", " ")
 
 
 def describe(session: object) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from ortcfg.cache.drafts import new_draft
 from ortcfg.cache.entries import MODEL_FILE, CachedModel, Entries
 from ortcfg.cache.folder import PRIVATE_FOLDER_MODE, CacheFolder, remove_folder
 from ortcfg.model.description import Description
-from ortcfg.model.layout import Layout
 from ortcfg.support import dependencies
 from ortcfg.support.dependencies import Dependencies
 
@@ -24,8 +23,8 @@ _BASE_PATIENCE = 5  # seconds
 _BYTES_PER_SECOND = 25 * 10**6
 
 # It saves the optimized model under a path, and shows that it computes what the source does. It
-# returns the description of the source and the layout of the copy, or raises `UnusableCopy`.
-Saver = Callable[[Path], tuple[Description, Layout]]
+# returns the description of the source and the number of mapped weights, or raises `UnusableCopy`.
+Saver = Callable[[Path], tuple[Description, int]]
 
 
 class UnusableCopy(Exception):
@@ -95,14 +94,14 @@ def _first_usable_form(
         remove_folder(folder)
         folder.mkdir(PRIVATE_FOLDER_MODE)
         try:
-            description, layout = save(folder / MODEL_FILE)
+            description, mapped_weights = save(folder / MODEL_FILE)
         except UnusableCopy as error:
             _raise_if_the_disk_failed(folder)
             reason = str(error).replace(str(folder), "DRAFT")
             continue
         files = entries.seal(folder)
         if files.size <= max_size:
-            return CachedModel(folder / MODEL_FILE, description, layout, files)
+            return CachedModel(folder / MODEL_FILE, description, mapped_weights, files)
         reason = f"its optimized form takes {files.size} bytes, which is more than cache.max_size"
     return NotCached(reason)
 

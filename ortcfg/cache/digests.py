@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from xxhash import xxh3_128
-
 from ortcfg.cache import records
 from ortcfg.cache.folder import CacheFolder
 from ortcfg.cache.sealing import name_of
 from ortcfg.support import dependencies
 from ortcfg.support.dependencies import Dependencies, FileState, state_of
 from ortcfg.support.file_changes import later_writes_will_show
+
+try:
+    from xxhash import xxh3_128 as _new_hash
+except ImportError:  # `run` also reaches interpreters that have none of ortcfg's dependencies.
+    from hashlib import sha1 as _new_hash  # type: ignore[assignment]
 
 _CHUNK = 256 * 1024  # Small enough to still be in the CPU's cache when it is hashed.
 
@@ -42,7 +45,7 @@ def digest_of(cache: CacheFolder, paths: Sequence[Path]) -> Digest:
         return Digest(f"{len(paths)} missing", states)
     # One record serves the whole group, so a model in thousands of files needs only one. Its key
     # has no path, so it outlasts the renaming of a draft.
-    key = "digest", list(states.values())
+    key = "digest", _new_hash.__name__, list(states.values())
     if value := records.read(str(cache.path), key):
         return Digest(value, states)
 
@@ -53,18 +56,19 @@ def digest_of(cache: CacheFolder, paths: Sequence[Path]) -> Digest:
     if is_vouched_for and digest.is_current():
         records.write(str(cache.path), key, digest.value, Dependencies())
     else:
-        dependencies.expire()
+        for path in states:
+            dependencies.note(dependencies.UNVOUCHED, path, None)
     return digest
 
 
 def digest_of_bytes(content: bytes) -> Digest:
     """The same value that a file with this content gets."""
-    dependencies.expire()  # No record can tell these bytes from others.
-    return Digest(name_of([xxh3_128(content).hexdigest()]), {})
+    dependencies.note(dependencies.MODEL_BYTES, "", None)
+    return Digest(name_of([_new_hash(content).hexdigest()]), {})
 
 
 def _hash(path: str, buffer: memoryview) -> str:
-    hasher = xxh3_128()
+    hasher = _new_hash()
     with open(path, "rb", buffering=0) as file:
         while size := file.readinto(buffer):
             hasher.update(buffer[:size])

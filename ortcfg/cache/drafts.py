@@ -5,6 +5,7 @@ processes who is building what, so that they can wait for that entry and share i
 """
 
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 from ortcfg.cache.folder import PRIVATE_FOLDER_MODE, CacheFolder, remove_folder
 from ortcfg.support.guest import ignoring, own_imports
+from ortcfg.support.kernel_files import read_lines
 
 _ABANDONED_AFTER = 24 * 3600  # seconds; the process id may have been given to another by then
 
@@ -66,8 +68,13 @@ def _status(draft: Draft) -> str | None:
 
     A builder in another container looks as if it had. Its work is then only done twice.
     """
+    if sys.platform == "linux":  # An interpreter below `run` may lack psutil.
+        for line in read_lines(f"/proc/{draft.process}/status"):
+            if line.startswith("State:"):
+                return None if "zombie" in line else "stopped" if "stop" in line else "running"
+        return None
     with own_imports():
-        import psutil  # Imported late: only a build that meets another's draft gets here.
+        import psutil
 
     try:
         status: str = psutil.Process(draft.process).status()
@@ -77,4 +84,4 @@ def _status(draft: Draft) -> str | None:
 
 
 def _is_working(draft: Draft) -> bool:
-    return _status(draft) not in (None, "stopped", "tracing-stop")
+    return _status(draft) not in (None, "stopped")

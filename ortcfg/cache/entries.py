@@ -17,7 +17,6 @@ from ortcfg.cache.folder import (
 from ortcfg.cache.place import read_trusted
 from ortcfg.cache.sealing import seal, unseal
 from ortcfg.model.description import Description
-from ortcfg.model.layout import Layout
 from ortcfg.support import dependencies
 from ortcfg.support.files import replacing
 from ortcfg.support.guest import ignoring
@@ -30,7 +29,7 @@ _MANIFEST = "manifest"
 class CachedModel(NamedTuple):
     path: Path
     description: Description  # of the source model
-    layout: Layout
+    mapped_weights: int
     files: Digest
     was_built: bool = False
 
@@ -58,8 +57,8 @@ class Entries:
                     files.depend_on()
                     dependencies.note("state", entry / _MANIFEST, manifest_state)
                     description = Description.from_data(manifest["description"])
-                    layout = Layout(*manifest["layout"])
-                    return CachedModel(entry / MODEL_FILE, description, layout, files)
+                    mapped_weights = manifest["mapped_weights"]
+                    return CachedModel(entry / MODEL_FILE, description, mapped_weights, files)
         return None
 
     def digest(self, folder: Path) -> Digest:
@@ -79,7 +78,7 @@ class Entries:
             "model": model_name,
             "digest": draft.files.value,
             "description": draft.description,
-            "layout": draft.layout,
+            "mapped_weights": draft.mapped_weights,
         }
         with replacing(folder / _MANIFEST, FILE_MODE) as file:
             file.write(seal(key, manifest))

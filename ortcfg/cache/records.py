@@ -22,7 +22,7 @@ _MOST_UNWRITTEN = 1000
 # Records that could not be written serve this process at least. They are kept by their paths.
 _unwritten: dict[str, bytes] = {}
 # Two installations of one version may hold different code, and have different shipped profiles.
-_INSTALLATION = __file__, (state_of(__file__) or (0, 0, 0, 0))[3] // 10**9
+INSTALLATION = __file__, (state_of(__file__) or (0, 0, 0, 0))[3] // 10**9
 
 
 def remembered(folder: str, key: object, work: Callable[[], Any]) -> Any:
@@ -87,5 +87,5 @@ def write(folder: str, key: object, result: object, dependencies: Dependencies) 
 
 
 def _path_of(folder: str, key: object) -> str:
-    name = name_of((_INSTALLATION, key))
+    name = name_of((INSTALLATION, key))
     return os.path.join(folder, "records", name[:2], name)

@@ -28,7 +28,12 @@ def name_of(key: object) -> str:
 
 def seal(key: object, data: object) -> bytes:
     """Raises ValueError unless the data consists of Python's built-in types."""
-    secret, plain = _hash("secret", key), marshal.dumps(_without_subclasses(data), _MARSHAL_VERSION)
+    plain = marshal.dumps(_without_subclasses(data), _MARSHAL_VERSION)
+    return sealed_with(_hash("secret", key), plain)
+
+
+def sealed_with(secret: bytes, plain: bytes) -> bytes:
+    """The secret has 64 bytes. native/preload/plans.c opens what this seals too."""
     tag = _tag(secret, plain)
     return tag + _mixed(secret, tag, plain)
 

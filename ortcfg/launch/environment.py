@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from ortcfg.backends.install_check import REPORTED_VARIABLE, claim_install_fault
-from ortcfg.cache.place import FOLDER_VARIABLE
+from ortcfg.cache.place import FOLDER_VARIABLE, cache_folder
+from ortcfg.launch import preloading
 from ortcfg.launch.execution import given_environment
 from ortcfg.support.guest import print_line
 
@@ -13,8 +15,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-# The profile as it is handed down, and whether it wants telemetry and huge pages.
-Launch = tuple[str, bool, bool]
+# The profile as it is handed down, whether it wants telemetry and huge pages, and what the
+# preloaded library needs of it, unless that is left out: its hash, cache folder, log and switches.
+Launch = tuple[str, bool, bool, "tuple[str, str | None, str, str] | None"]
+
+_MILLISECONDS_FOR_THE_PLANNER = 30_000
 
 RUN_VARIABLE = "_ORTCFG_RUN"
 _STARTUP_ENDING = os.path.join(os.sep, "ortcfg", "launch", "startup")
@@ -41,7 +46,7 @@ def environment_for_command(launch: Launch) -> dict[str, str]:
 
 def environment_with(launch: Launch, environ: Mapping[str, str]) -> dict[str, str]:
     """A copy of `environ` that hands this launch down, in place of any outer run's."""
-    profile, wants_telemetry, wants_huge_pages = launch
+    profile, wants_telemetry, wants_huge_pages, for_c = launch
     changed = environment_without_profile(environ)
     changed[RUN_VARIABLE] = profile
     # An empty item in PYTHONPATH would mean the working directory.
@@ -54,6 +59,11 @@ def environment_with(launch: Launch, environ: Mapping[str, str]) -> dict[str, st
         _add_huge_pages(changed)
     if cache := changed.get(FOLDER_VARIABLE):
         changed[FOLDER_VARIABLE] = os.path.abspath(os.path.expanduser(cache))
+    if for_c:
+        profile_hash, cache_dir, log, switches = for_c
+        planner = sys.executable, preloading.PLANNER, _MILLISECONDS_FOR_THE_PLANNER
+        fields = profile_hash, *planner, cache_folder(cache_dir), log, switches
+        preloading.add_preload(changed, preloading.C_RUN_VARIABLE, fields)
     return changed
 
 
@@ -64,6 +74,7 @@ def environment_without_profile(environ: Mapping[str, str]) -> dict[str, str]:
         own = [item for item in changed.pop("PYTHONPATH").split(os.pathsep) if not _is_ours(item)]
         if own:
             changed["PYTHONPATH"] = os.pathsep.join(own)
+    preloading.remove_preload(changed, preloading.C_RUN_VARIABLE)
     added = changed.pop(_ADDED_FOR_HUGE_PAGES, "").split()
     for name in _MALLOC_THRESHOLDS.keys() & added:
         changed.pop(name, None)

@@ -43,6 +43,7 @@ def features() -> list[str]:
     return [_architecture(), name(), *_usable_features(), *sorted(listed.split())]
 
 
-def block_layout() -> str:
+def block_layout(features: list[str] | None = None) -> str:
     """Names the channel blocking that level `all` bakes into convolution weights."""
-    return "AVX-512" if "AVX512F" in _usable_features() else f"plain {_architecture().lower()}"
+    usable = _usable_features() if features is None else features
+    return "AVX-512" if "AVX512F" in usable else f"plain {_architecture().lower()}"

@@ -119,7 +119,7 @@ def _start(worker: Worker, profile: Resolved | None) -> Iterator[subprocess.Pope
     # An enclosing `ortcfg run` or `record` must not reach what is measured.
     environment = plain_environment(os.environ | variables)
     if profile:
-        environment = environment_with(launch_of(profile), environment)
+        environment = environment_with(launch_of(profile, native=False), environment)
     with (
         open(worker.file("log"), "wb") as log,
         process_tree(

@@ -41,7 +41,7 @@ def opening_of(script: Script, seat: Seat, profile: Settings) -> Opening:
         settings, _ = settings_for(profile, model, setup.callers)
     if setup.why_not_cached:  # The reason, such as weights from memory, is not replayed.
         settings = settings.without([CACHE])
-    file = model.path or script.folder / layout.MODELS / f"{setup.sha256}.onnx"
+    file = model.path or script.folder / setup.stored_file
     return Opening(seat, file, settings)
 
 
@@ -59,6 +59,8 @@ def prepare(opening: Opening) -> Callable[[], Any]:
         is_at_import=True
     )  # As under `ortcfg run`, options that were seen being made can be cached.
     options = _official_options(setup.options)
+    if setup.is_from_c and hasattr(options, "use_per_session_threads"):
+        options.use_per_session_threads = True  # The program's global pool is not replayed.
     if opening.seat.is_inherited:
         options.intra_op_num_threads = 1  # Its other threads stayed in the parent.
     return partial(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ortcfg.backends.capi.library import runtime
 from ortcfg.errors import MeasurementError
 from ortcfg.measure.generate import can_generate
 from ortcfg.model.source import Model
@@ -71,7 +72,11 @@ class Script:
         models = {setup.model_key: model for setup, model in recorded_models(recording, profiles)}
         self.uses: list[ModelUse] = self.usage.models
         self.models: list[Model] = [models[use.setup.model_key] for use in self.uses]
-        self.notes: list[str] = []
+        self.notes = [
+            f"The program used ONNX Runtime {version}, and the replay uses {runtime().version}."
+            for version in sorted({process.start.runtime for process in recording.processes})
+            if version not in ("", runtime().version)
+        ]
         self.feeds: list[Feed] = []
         self.seats: list[Seat] = []
         files = sample_files(recording)

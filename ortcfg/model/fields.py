@@ -18,7 +18,7 @@ class Graph:
 
 
 class Tensor:
-    EXTERNAL_DATA = 13
+    NAME, EXTERNAL_DATA = 8, 13
 
 
 class Node:

@@ -22,15 +22,14 @@ class BadLayout(Exception):
 
 class Layout(NamedTuple):
     mapped_weights: int  # The runtime makes one memory mapping for each.
-    # The file, start and end of each weight that a prepacked form replaces once it has loaded.
-    replaced: tuple[tuple[str, int, int], ...]
+    prepacked: dict[bytes, int]  # the size of each weight that has such a form, by its name
 
 
 def checked_layout(path: Path) -> Layout:
     """The layout of a model that the runtime has just saved. Raises `BadLayout`."""
-    count, replaced = 0, []
+    count, prepacked = 0, {}
     try:
-        for place in _external_places(Model(path)):
+        for tensor_name, place in _external_places(Model(path)):
             count += 1
             name, start = place["location"], int(place.get("offset", 0))
             end, size = start + int(place.get("length", 0)), os.path.getsize(path.parent / name)
@@ -40,20 +39,20 @@ def checked_layout(path: Path) -> Layout:
             if any(packed_start % _PREPACKED_ALIGNMENT for packed_start, _ in packed):
                 raise BadLayout("its prepacked weights are not aligned")
             if packed:
-                replaced.append((name, start, end))
+                prepacked[tensor_name] = end - start
     except (wire.Malformed, KeyError, ValueError, FileNotFoundError) as error:
         raise BadLayout(f"its weights cannot be found ({error!r})") from None
-    return Layout(count, tuple(replaced))
+    return Layout(count, prepacked)
 
 
-def _external_places(model: Model) -> Iterator[dict[str, str]]:
+def _external_places(model: Model) -> Iterator[tuple[bytes, dict[str, str]]]:
     with model.content() as content:
         graphs: list[tuple[wire.Buffer, tuple[int, ...]]] = [(content, (ModelProto.GRAPH,))]
         while graphs:
             buffer, to_graph = graphs.pop()
             for tensor in wire.select(buffer, (*to_graph, Graph.INITIALIZER)):
                 if place := dict(map(_key_and_value, wire.select(tensor, (Tensor.EXTERNAL_DATA,)))):
-                    yield place
+                    yield b"".join(wire.select(tensor, (Tensor.NAME,))), place
             for node in wire.select(buffer, (*to_graph, Graph.NODE)):
                 if b"location" in node:  # Searching a node is far quicker than parsing it.
                     graphs.append((node, (Node.ATTRIBUTE, Attribute.GRAPH)))

@@ -65,7 +65,7 @@ class Model(NamedTuple):
     @contextmanager
     def content(self) -> Iterator[Content]:
         if isinstance(self.source, bytes):
-            dependencies.expire()  # No record can tell these bytes from others.
+            dependencies.note(dependencies.MODEL_BYTES, "", None)
             yield Content(io.BytesIO(self.source))
             return
         depend_on([self.source])

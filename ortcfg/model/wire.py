@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 _VARINT, _FIXED64, _SIZED, _FIXED32 = 0, 1, 2, 5
 _LONGEST_VARINT = 10
@@ -14,7 +14,7 @@ class Buffer(Protocol):
 
     def __len__(self) -> int: ...
 
-    def __getitem__(self, where: slice, /) -> bytes: ...
+    def __getitem__(self, where: slice, /) -> Any: ...
 
 
 class Malformed(Exception):
@@ -58,7 +58,14 @@ def select(
     if not path:
         yield buffer[position:end]
         return
+    for _, start, stop in spans(buffer, path[0], position, end):
+        yield from select(buffer, path[1:], start, stop)
+
+
+def spans(buffer: Buffer, wanted: int, position: int, end: int) -> Iterator[tuple[int, int, int]]:
+    """For each sized field of this number: where it starts, where its value does, and its end."""
     while position < end:
+        before = position
         tag, position = _read_varint(buffer, position)
         number, wire_type = tag >> 3, tag & 7
         if wire_type == _VARINT:
@@ -66,8 +73,8 @@ def select(
         elif wire_type == _SIZED:
             size, start = _read_varint(buffer, position)
             position = start + size
-            if number == path[0] and position <= end:
-                yield from select(buffer, path[1:], start, position)
+            if number == wanted and position <= end:
+                yield before, start, position
         elif wire_type in (_FIXED32, _FIXED64):
             position += 4 if wire_type == _FIXED32 else 8
         else:

@@ -9,17 +9,19 @@ from ortcfg.machine.facts import Machine, RuntimeBuild
 class Api(NamedTuple):
     """The interface through which a session opens, and what it can do."""
 
-    name: Literal["ortcfg", "python"]
+    name: Literal["ortcfg", "python", "c"]
     owns_environment: bool  # It can name it, and give it a shared pool and an allocator.
     contains_denormals: bool  # It keeps a session's float mode away from the caller.
     has_io_binding: bool
     # A model package picks its own file and providers, and makes its own native session.
     is_package: bool = False
+    is_static: bool = False  # The runtime is part of the executable, so nobody else can load it.
 
 
 OWN_API = Api("ortcfg", owns_environment=True, contains_denormals=True, has_io_binding=False)
 OFFICIAL_API = Api("python", owns_environment=False, contains_denormals=False, has_io_binding=True)
 PACKAGE_API = OFFICIAL_API._replace(is_package=True)
+C_API = OFFICIAL_API._replace(name="c")  # a program's own calls of the C library
 
 
 class ProgramOptions(NamedTuple):
@@ -33,6 +35,7 @@ class ProgramOptions(NamedTuple):
     disabled_optimizers: tuple[str, ...] = ()
     # False if nobody saw the options being made. Their calls are then only the known entries.
     is_listed: bool = True
+    can_be_repeated: bool = True  # False if it has made calls that `calls` leaves out as harmless.
     may_be_seeded: bool = False
     is_falling_back: bool = False  # A provider has failed, and the official API is trying others.
 

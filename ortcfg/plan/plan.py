@@ -43,7 +43,6 @@ class PlannedEntry(NamedTuple):
     description: Any  # what the source says about itself
     files: dict[str, FileState | None]
     mapped_weights: int
-    replaced: tuple[tuple[str, int, int], ...]  # as in `Layout`
     source_steps: tuple[Step, ...]  # the options that a program is shown, which are its model's
 
 
@@ -52,6 +51,7 @@ class Plan(NamedTuple):
     providers: tuple[PlannedProvider, ...] | None  # None leaves them to the program
     entry: PlannedEntry | None
     steps: tuple[Step, ...]
+    clones_options: bool  # A C program's own are the start, and have the steps without a setting.
     run_steps: tuple[Step, ...]
     settings: dict[str, Any]  # those that the steps and the providers come from
     new_threads: int

@@ -20,7 +20,7 @@ def find_plan(profile: ChosenProfile, facts: Facts, start_trial: "StartTrial") -
     folder = cache_folder(profile.cache_dir)
     # A plan that has looked into a model's bytes is never stored, so they need not be in the key.
     without_bytes = facts._replace(model_bytes=facts.model_bytes and b"given")
-    key = "plan", profile._replace(verbose=False), without_bytes
+    key = "plan", profile.without_reporting(), without_bytes
     if stored := records.read(folder, key):
         return Plan.from_data(stored)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ortcfg.cache import records
 from ortcfg.cache.place import cache_folder
 from ortcfg.profiles import handlers
-from ortcfg.profiles.chosen import ChosenProfile, imposed, is_unnamed
+from ortcfg.profiles.chosen import ChosenProfile, handed_down, imposed, is_unnamed
 
 if TYPE_CHECKING:
     from ortcfg.profiles.resolver import ProfileLike
@@ -32,4 +32,6 @@ def choose(profile: "ProfileLike", config_dir: "StrPath | None", strict: bool) -
         chosen = ChosenProfile(*records.remembered(cache_folder(), key, resolve_anew))
     else:
         chosen = resolve_anew()
-    return chosen._replace(strict=strict, verbose=bool(outer and outer.verbose), is_named=is_named)
+    if launched := handed_down():
+        chosen = chosen._replace(verbose=launched.verbose, log=launched.log)
+    return chosen._replace(strict=strict, is_named=is_named)

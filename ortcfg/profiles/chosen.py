@@ -24,10 +24,19 @@ class ChosenProfile(NamedTuple):
     telemetry: bool
     strict: bool = False  # Whether a key that cannot apply is an error, and not a warning.
     verbose: bool = False
+    log: str | None = None  # the absolute path of a file that gets a line for each session
     is_named: bool = False  # Whether the code that opens the session has named it.
 
     def as_variable(self) -> str:
         return ascii(tuple(self))
+
+    @classmethod
+    def from_variable(cls, text: str) -> "ChosenProfile":
+        return cls(*literal_eval(text))
+
+    def without_reporting(self) -> "ChosenProfile":
+        """All that a plan depends on."""
+        return self._replace(verbose=False, log=None)
 
 
 # The patches in force, each under a token of its own, the innermost last.
@@ -46,7 +55,7 @@ def handed_down() -> ChosenProfile | None:
     if not (text := os.environ.get(RUN_VARIABLE)):
         return None
     keep_to_standard_error()
-    return ChosenProfile(*literal_eval(text))
+    return ChosenProfile.from_variable(text)
 
 
 def is_unnamed(profile: object) -> bool:

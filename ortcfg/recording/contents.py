@@ -128,7 +128,7 @@ def _is_inside(path: str, folder: Path) -> bool:
 
 
 def _stored_model(recording: Recording, setup: Setup) -> Model:
-    with reading(recording.folder, f"{layout.MODELS}/{setup.sha256}.onnx") as path:
+    with reading(recording.folder, setup.stored_file) as path:
         if not path.is_file():
             raise MissingFileError(
                 f"The recording lacks the model that {setup.opened_by} gave as bytes. Record "

@@ -3,7 +3,7 @@
 from ortcfg.backends.capi.library import runtime
 from ortcfg.machine.here import this_machine
 from ortcfg.model.source import Model
-from ortcfg.plan.facts import OFFICIAL_API, OWN_API, Facts, ProgramOptions
+from ortcfg.plan.facts import C_API, OFFICIAL_API, OWN_API, Facts, ProgramOptions
 from ortcfg.plan.planner.decision import with_model
 from ortcfg.plan.planner.program import ADD_ENTRY
 from ortcfg.recording.layout import Setup
@@ -15,7 +15,7 @@ def facts_of(setup: Setup, model: Model) -> Facts:
     if machine.huge_pages.tunable_at_start is None:
         machine = machine._replace(huge_pages=machine.huge_pages._replace(tunable_at_start="1"))
     facts = Facts(
-        api=OWN_API if setup.options is None else OFFICIAL_API,
+        api={"ortcfg": OWN_API, "python": OFFICIAL_API, "c": C_API}[setup.api],
         runtime=runtime().build,
         machine=machine,
         callers=tuple(setup.callers),

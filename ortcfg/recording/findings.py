@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from ortcfg.errors import PROVIDER_MISSING
+from ortcfg.launch.preloading import why_out_of_reach
 from ortcfg.plan.planner.decision import PROGRAM
 from ortcfg.recording.config_entries import fault_of_entry
 from ortcfg.recording.layout import Setup
@@ -86,11 +87,14 @@ def _no_sessions(recording: Recording) -> Finding:
         message = f"The command ended with status {status}, and no session had opened by then."
         command = shell_line(recording.manifest.command)
         return Finding("no_sessions", message, f"See that it works by itself: {command}")
+    others = "a runtime that is linked statically and stripped, or built for musl"
+    if reason := why_out_of_reach():
+        others = f"other languages than Python ({reason})"
     return Finding(
         "no_sessions",
-        "No ONNX Runtime session was seen. Only Python processes are reached, and only if they "
-        "can import ortcfg, keep their environment, and run without -E, -I and -S.",
-        "Make the program do some of its work, and install ortcfg for the Python that runs it.",
+        f"No ONNX Runtime session was seen. Out of reach are {others}; a Python before 3.10, or "
+        "one with -E, -I or -S; and a process whose environment was cleared, as by sudo or docker.",
+        "Make the program do some of its work, and put 'ortcfg record' directly in front of it.",
     )
 
 

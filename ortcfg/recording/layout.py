@@ -77,6 +77,8 @@ class Manifest(NamedTuple):
     model_files: list[ModelFile] | None = None
     # The SHA-256 of each of the setups' `files` that stayed as it was opened, by its path.
     hashes: dict[str, str] | None = None
+    # Each `CSetup` as a whole setup, by its journal's name, a space and its number there.
+    c_setups: "dict[str, Setup] | None" = None
 
 
 class ProcessStart(NamedTuple):
@@ -115,6 +117,17 @@ class Setup(NamedTuple):
     names_profile: bool  # whether the code names a profile, which `ortcfg run` leaves alone
     # The model's file, its weights and its libraries, each with its stamp at the time of the load.
     files: dict[str, str] | None = None
+    is_from_c: bool = False  # The program has called the C library. `options` say the same.
+    stored_as: str | None = None  # the name of its file under MODELS, if that is not its SHA-256
+
+    @property
+    def api(self) -> str:
+        return "c" if self.is_from_c else "python" if self.options else "ortcfg"
+
+    @property
+    def stored_file(self) -> str:
+        """Where a model that was given as bytes lies in the recording."""
+        return f"{MODELS}/{self.stored_as or self.sha256}.onnx"
 
     @property
     def model_key(self) -> str:
@@ -129,6 +142,20 @@ class Setup(NamedTuple):
     def report(self, field: str, otherwise: Any) -> Any:
         """A field of `described`, or `otherwise` for a session that had no profile."""
         return (self.described or {}).get(field, otherwise)
+
+
+class CSetup(NamedTuple):
+    """What the preloaded library knows of a setup. The rest is found when the command has ended."""
+
+    path: str | None
+    size: int
+    modified: int
+    name: str  # a quick hash of the bytes, or else of the three fields above
+    calls: list[list[str]]  # on its options: a function's name, and then its plain arguments
+    callers: list[list[str]]  # each with a file's name, the nearest on the stack first
+    provider_libraries: list[list[str]]
+    described: dict[str, Any] | None
+    opened: int  # when it was first, in nanoseconds by the calendar
 
 
 class SessionStart(NamedTuple):
@@ -175,6 +202,7 @@ class Stop(NamedTuple):
 EVENT_TYPES: dict[str, Any] = {
     "process": ProcessStart,
     "setup": Setup,
+    "c_setup": CSetup,
     "session": SessionStart,
     "closed": SessionEnd,
     "signature": Signature,
@@ -189,4 +217,6 @@ def as_data(value: Any) -> Any:
         return {name: as_data(item) for name, item in value._asdict().items()}
     if isinstance(value, list):
         return [as_data(item) for item in value]
+    if isinstance(value, dict):
+        return {key: as_data(item) for key, item in value.items()}
     return value

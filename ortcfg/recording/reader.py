@@ -15,6 +15,7 @@ import numpy as np
 
 from ortcfg.errors import ArgumentError, FileError, MissingFileError
 from ortcfg.recording import layout
+from ortcfg.recording.c_setups import completed
 from ortcfg.recording.fields import Damaged, read_as
 from ortcfg.recording.layout import Manifest, ProcessStart, SessionStart, Setup, Signature
 from ortcfg.support.files import StrPath, file_errors
@@ -139,8 +140,10 @@ def read_journals(folder: Path, manifest: Manifest) -> Recording:
                 raise Damaged("it has changed since it was written")
         sizes[name] = size
     names = [name.removesuffix(layout.EVENTS) for name in sizes if name.endswith(layout.EVENTS)]
-    found = (_read_process(folder, name, sizes) for name in names)
+    c_setups = dict(manifest.c_setups or {})
+    found = (_read_process(folder, name, sizes, c_setups) for name in names)
     processes = [process for process in found if process]
+    manifest = manifest._replace(c_setups=c_setups or None)
     processes.sort(key=lambda p: p.sessions[0].at if p.sessions else math.inf)
     return Recording(folder, manifest, processes)
 
@@ -194,7 +197,10 @@ def _parse(text: bytes) -> Any:
         raise Damaged("it is not JSON") from None
 
 
-def _read_process(folder: Path, name: str, sizes: dict[str, int]) -> Process | None:
+def _read_process(
+    folder: Path, name: str, sizes: dict[str, int], c_setups: dict[str, Setup]
+) -> Process | None:
+    """`c_setups` gains those that the manifest does not have yet."""
     stem = f"{layout.PROCESSES}/{name}"
     with reading(folder, stem + layout.EVENTS) as path:
         events = _events(path, sizes[path.name])
@@ -205,6 +211,9 @@ def _read_process(folder: Path, name: str, sizes: dict[str, int]) -> Process | N
             raise Damaged("it does not begin with its process")
         process = Process(start, folder / (stem + layout.CALLS))
         for event in events:
+            if isinstance(event, layout.CSetup):
+                key = f"{name} {len(process.setups)}"
+                event = c_setups[key] = c_setups.get(key) or completed(event, folder)
             _add_event(process, event)
     with reading(folder, stem + layout.CALLS) as path:
         # A process that was killed, or met a full disk, may have left part of a call.
@@ -262,7 +271,7 @@ def _add_event(process: Process, event: Any) -> None:
 def _check_setup(setup: Setup) -> None:
     is_file = bool(setup.path) and "\0" not in str(setup.path) and setup.sha256 is None
     is_bytes = setup.path is None and re.fullmatch(r"[0-9a-f]{64}", setup.sha256 or "")
-    if not is_file and not is_bytes:
+    if not (is_file or is_bytes) or not re.fullmatch(r"[0-9a-f]*", setup.stored_as or ""):
         raise Damaged("a setup names no model")
     if setup.described is not None:
         for name, kind in _DESCRIBED.items():

@@ -29,7 +29,11 @@ def stamp_of(path: str) -> str | None:
 
 def stamps_after_load(setup: Setup, source: object, load_seconds: float) -> dict[str, str]:
     """The stamps of a setup's files, just after a load of this model's path or bytes."""
-    load_began = time.time_ns() - int(load_seconds * 1e9)
+    return stamps_since(time.time_ns() - int(load_seconds * 1e9), setup, source)
+
+
+def stamps_since(load_began: int, setup: Setup, source: object) -> dict[str, str]:
+    """The same, at any time after a load that began at this `time.time_ns()`."""
     stamps = {}
     for path in _files_of(setup, source):
         stamps[path] = _UNKNOWN

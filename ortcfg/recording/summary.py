@@ -70,8 +70,7 @@ class Summary:
         for model in self.usage.models:
             if failed := model.failed_calls:
                 notes.append(f"{failed:,} of the calls of {model.name} failed.")
-            sha256 = model.setup.sha256
-            if sha256 and not (recording.folder / layout.MODELS / f"{sha256}.onnx").exists():
+            if model.setup.sha256 and not (recording.folder / model.setup.stored_file).exists():
                 notes.append(f"The model {model.name} was not kept. It needs a larger max_size=.")
             has_inputs = any(signature.inputs for signature in model.signatures.values())
             if recording.manifest.keep_inputs and has_inputs and not kept.keys() & model.signatures:
@@ -146,6 +145,8 @@ class Summary:
         return {
             "model": setup.path or "(bytes)",
             "sha256": file.sha256 if file else setup.sha256,
+            "api": setup.api,
+            "runtime": model.sessions[0].process.start.runtime,
             "opened_by": setup.opened_by,
             "sessions": len(model.loads),
             "processes": len({id(session.process) for session in model.sessions}),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from ortcfg.backends.applying import open_session
 from ortcfg.backends.capi.session import NativeSession
-from ortcfg.backends.report import announce, report_of, short_text
+from ortcfg.backends.report import announce, short_text
 from ortcfg.errors import ArgumentError
 from ortcfg.model.description import ModelMetadata, NodeArg
 from ortcfg.profiles.choosing import choose
@@ -70,8 +70,8 @@ class Session:
             chosen = choose(profile, config_dir, strict=True)
             back_end = NativeBackEnd(model, callers_among(chosen.openers))
             self._session, plan = open_session(chosen, back_end)
-        self._ortcfg_report = report_of(plan.described, self._native.providers, started)
-        announce(self._ortcfg_report, chosen.verbose)
+        providers = self._native.providers
+        self._ortcfg_report = announce(plan.described, providers, started, chosen, "ortcfg")
 
     @property
     def _native(self) -> NativeSession:

@@ -53,12 +53,19 @@ def _absolute(path: str) -> str:
     return path if os.path.isabs(path) else os.path.join(os.getcwd(), path).removesuffix("/.")
 
 
+# Python makes a result that has rested on one of these again. The preloaded library cannot afford
+# that, and compares hashes.
+UNVOUCHED = "a file whose state cannot vouch for its content"
+MODEL_BYTES = "the bytes of a model"
+
 _QUESTIONS: dict[str, Callable[[str], Any]] = {
     "state": state_of,
     "content": _content_of,
     "is_folder": os.path.isdir,
     "absolute": _absolute,
     "real_path": os.path.realpath,
+    UNVOUCHED: lambda _: "unknown",
+    MODEL_BYTES: lambda _: "unknown",
 }
 
 _thread = _local()

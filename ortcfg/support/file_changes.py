@@ -31,7 +31,8 @@ def depend_on(paths: Sequence[str | os.PathLike[str]]) -> None:
     for path, state in states.items():
         dependencies.note("state", path, state)
     if work.until > time.time() and not later_writes_will_show(states):
-        dependencies.expire()
+        for path in states:
+            dependencies.note(dependencies.UNVOUCHED, path, None)
 
 
 def later_writes_will_show(states: Mapping[str, FileState | None]) -> bool:

@@ -1,5 +1,8 @@
 """An entry of the cache computes what its source does. CI runs this on every minor runtime."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -125,3 +128,18 @@ def test_a_cached_model_gives_the_numbers_of_stock(name, has_weights_file, open_
     # The oldest runtimes cannot save every model that has a file of weights.
     if runtime().minor > 22 or not has_weights_file:
         assert states == ["built", "hit"], ortcfg.describe(session)["skipped"]
+
+
+def test_the_largest_weight_is_packed_first(tmp_path):
+    weights = {
+        f"w{n}": np.eye(128, width, dtype="f") for n, width in enumerate([128] * 20 + [2048])
+    }
+    nodes = [models.node("MatMul", [f"x{n}", f"w{n}"], [f"x{n + 1}"]) for n in range(21)]
+    ports = [[models.tensor(name, models.FLOAT, None)] for name in ("x0", "x21")]
+    path = models.save(models.model(nodes, *ports, weights), tmp_path / "decoder.onnx")
+    [y] = ortcfg.Session(path, "low_memory").run(None, {"x0": np.ones((1, 128), "f")})
+    assert y.sum() == 128
+    [entry] = Path(os.environ["ORTCFG_CACHE_DIR"]).glob("*/models/*/model.onnx")
+    graph = onnx.load(entry, load_external_data=False).graph
+    is_prepacked = b"prepacked" in graph.SerializeToString()
+    assert ("w20" in graph.node[0].input) == is_prepacked == (runtime().minor >= 21)

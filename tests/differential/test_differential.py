@@ -3,11 +3,13 @@
 Each file in programs/ is one program, which knows nothing of ortcfg. It runs in a folder of its
 own that holds the models below, and prints what it sees: outputs, exceptions, signals, variables
 and lifetimes. Its standard output, the way it ends and the files that it leaves are compared.
-A folder in programs/ is a program of several files, which starts at main.py.
+A folder in programs/ is a program of several files, which starts at main.py. A C program gets
+tests/c_client.h before it.
 
 `make test` tries the profiles that differ most, and `make test-differential` tries them all.
 """
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -17,6 +19,7 @@ import onnx
 import pytest
 
 from tests import models
+from tests.c_programs import compile_program
 from tests.processes import run
 
 PROGRAMS = sorted(path for path in (Path(__file__).parent / "programs").glob("[a-z]*"))
@@ -47,8 +50,13 @@ def behaviour(program, model_folder, folder, *launcher):
     """What can be seen of the program from outside."""
     shutil.copytree(model_folder, folder)
     script = program / "main.py" if program.is_dir() else program
+    command = (
+        [program]
+        if os.access(program, os.X_OK) and program.is_file()
+        else [sys.executable, "-B", script]
+    )
     words = [sys.executable, "-m", "ortcfg", *launcher, "--"] if launcher else []
-    done = run(*words, sys.executable, "-B", script, cwd=folder)
+    done = run(*words, *command, cwd=folder)
     files = sorted(path.name for path in folder.iterdir())
     return {"output": done.stdout.splitlines(), "end": done.returncode, "files": files}, done.stderr
 
@@ -58,6 +66,8 @@ def test_a_program_behaves_as_it_does_alone(program, model_folder, tmp_path, req
     profiles = CPU_PROFILES if request.config.getoption("--every-profile") else QUICK_PROFILES
     launchers = {name: ["run", f"+profile={name}"] for name in profiles}
     launchers["record"] = ["record", f"output={tmp_path / 'seen'}"]
+    if program.suffix == ".c":
+        program = Path(compile_program(program, tmp_path))
     alone, said = behaviour(program, model_folder, tmp_path / "alone")
     assert alone["output"], f"The program showed nothing to compare:\n{said}"
     for name, launcher in launchers.items():

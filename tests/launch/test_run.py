@@ -163,12 +163,12 @@ def test_a_process_without_onnxruntime_is_hardly_touched():
     assert path == own_path
 
 
-def test_an_interpreter_without_ortcfg_goes_on_with_one_warning(tmp_path):
+def test_an_interpreter_with_a_broken_runtime_goes_on_with_one_warning(tmp_path):
     venv.create("bare")
     Path("onnxruntime.py").write_text("")
     done = command("run", "--", "bare/bin/python", "-c", "import onnxruntime; print('ran')")
     assert (done.returncode, done.stdout) == (0, "ran\n")
-    assert done.stderr.count("\n") == 1 and "cannot import ortcfg" in done.stderr
+    assert done.stderr.count("\n") == 1 and "no profile applies" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,7 @@ def test_measuring_is_not_silent_about_it(dense, hidden_build):
 
 def test_a_program_with_another_fault_than_run_is_told(dense, hidden_build, tmp_path):
     add_record(tmp_path / "own", "onnxruntime-openvino")
+    (tmp_path / "own/onnxruntime").mkdir()
     program = f"sys.path.insert(0, 'own'); ortcfg.Session({str(dense)!r})"
     ran = command("run", "--", *script(program), env=hidden_build)
     assert ran.stderr.count("onnxruntime-gpu clash") == ran.stderr.count("openvino clash") == 1

@@ -77,7 +77,7 @@ def test_bench(cli, mixed):
     files = ["output=result.json", "report=page.html"]
     ran = cli("bench", f"recording={mixed.folder}", "+profile=fast_start", *QUICK, *files)
     assert ran.status == 0 and "of its time in the runtime" in ran.out
-    assert "fast_start skips cache.enabled" not in ran.out
+    assert "only with cache.models_from_bytes" in " ".join(ran.out.split())
     result = ortcfg.BenchResult.load("result.json")
     assert [profile.output_difference for profile in result.profiles] == [0, 0]
     metrics = result.profiles[0].metrics
@@ -311,3 +311,10 @@ def test_bench_of_a_command_that_fails_hangs_or_has_no_session(cli):
     assert "did not end" in bench("import time; time.sleep(60)", "timeout=0.1").out
     assert "default was not seen to reach any session" in bench("pass").out
     assert "cannot run 'no-such-program'" in cli("bench", "--", "no-such-program").out
+
+
+def test_a_session_that_names_its_profile_is_replayed_with_it(dense):
+    code = f"import ortcfg; ortcfg.Session('dense.onnx', {{{THREADS!r}: 3}}).run(None, {{'x': x}})"
+    script = Script(record(code).recording)
+    session = prepare(opening_of(script, script.seats[0], Settings()))()
+    assert ortcfg.describe(session)["sources"][THREADS] == "recording"

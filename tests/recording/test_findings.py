@@ -145,10 +145,7 @@ def test_with_a_profile_it_shows_what_took_effect_and_check_foresees_it(cli, den
     checked = cli("check", *words, "recording=seen", "format=json")
     found = {problem["key"]: problem["severity"] for problem in checked.json["problems"]}
     assert checked.status == 0
-    assert found == {
-        "models.stray": "warning",
-        "run.memory.enable_memory_arena_shrinkage": "warning",
-    }
+    assert found == {"models.stray": "warning"}
     assert cli("check", *words, "recording=seen", "strict=true").status == 1
     assert cli("check", "+profile=low_cpu", "recording=seen", "strict=true").status == 0
     wrong = cli("check", "+profile=stock", "free_dimensions.bach=2", "recording=seen")

@@ -1,6 +1,7 @@
 """Finding and loading the runtime, and calling its functions."""
 
 import os
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,7 +12,7 @@ from ortcfg.backends.install_check import warn_of_install_fault
 from ortcfg.errors import LibraryError, OrtError
 from ortcfg.machine.facts import RuntimeBuild
 from ortcfg.machine.installed import find_library
-from ortcfg.support.guest import raise_if_the_programs
+from ortcfg.support.guest import ignoring, raise_if_the_programs
 from ortcfg.support.locks import Once
 from ortcfg.version import OLDEST_RUNTIME
 
@@ -41,7 +42,7 @@ class Runtime:
                 f"1.{OLDEST_RUNTIME} or a later 1.x."
             )
         # Whichever version is asked for, the runtime returns its whole array of functions.
-        slots = base.GetApi(OLDEST_RUNTIME)
+        slots = _unwrapped(base.GetApi(OLDEST_RUNTIME))
         self.api = ffi.new("OrtcfgApi*")
         for function in FUNCTIONS:
             if function.since <= self.minor:
@@ -95,6 +96,14 @@ class Runtime:
         taken = text(pointer)
         self.call("AllocatorFree", self.allocator, pointer)
         return taken
+
+
+def _unwrapped(slots: Pointer) -> Pointer:
+    """Below `run` and `record`, the preloaded library has put its wrappers into the table."""
+    if sys.platform == "linux":
+        with ignoring(ffi.error):  # It is not loaded.
+            return ffi.dlopen(None).ortcfg_unwrapped(slots)
+    return slots
 
 
 def _native(argument: Any, parameter: Any) -> Any:

@@ -9,8 +9,8 @@ from ortcfg.backends.official import forks, history, private
 from ortcfg.backends.official.back_end import OfficialBackEnd
 from ortcfg.backends.official.private import OpenArguments, OpenMethod
 from ortcfg.backends.official.program_options import Snapshot
-from ortcfg.backends.report import REPORT_ATTRIBUTE, Report, announce, report_of
-from ortcfg.errors import FOREIGN_LAYOUT, OrtcfgError, ProfileError, StateError
+from ortcfg.backends.report import REPORT_ATTRIBUTE, Report, announce
+from ortcfg.errors import OrtcfgError, StateError, is_wrong_on_this_cpu
 from ortcfg.profiles.chosen import ChosenProfile
 from ortcfg.support.callers import callers_among
 from ortcfg.support.forking import holding_off_forks
@@ -74,9 +74,7 @@ def open_with_profile(session: Any, method: OpenMethod, arguments: OpenArguments
 
 
 def must_raise(error: Exception, profile: ChosenProfile) -> bool:
-    """A model that would give wrong numbers is an error under any profile."""
-    problems = error.problems if isinstance(error, ProfileError) else ()
-    return profile.strict or any(problem.code == FOREIGN_LAYOUT for problem in problems)
+    return profile.strict or is_wrong_on_this_cpu(error)
 
 
 def without_profile(source: str | bytes, profile: ChosenProfile, reason: str) -> Report:
@@ -89,6 +87,8 @@ def without_profile(source: str | bytes, profile: ChosenProfile, reason: str) ->
     warn_once(f"Opened the model {name} without the profile: {reason}.", topic=reason)
     skipped = dict.fromkeys(without_rules(Resolved.of(profile).settings), reason)
     return {
+        # A message of the runtime may quote a secret.
+        "for_sharing": {"skipped": dict.fromkeys(skipped, "the profile could not be applied")},
         "model": name,
         "profile": profile.name,
         "rules": [],
@@ -103,9 +103,8 @@ def conclude(session: Any, described: Report, profile: ChosenProfile, started: f
     """Give a session that has just opened its report."""
     native = private.native_of(session)
     forks.watch(native)
-    report = report_of(described, native.get_providers(), started)
+    report = announce(described, native.get_providers(), started, profile, "python")
     private.attributes_of(session)[REPORT_ATTRIBUTE] = report
-    announce(report, profile.verbose)
 
 
 def _open(session: Any, method: OpenMethod, arguments: OpenArguments, origin: Origin) -> Report:
@@ -162,5 +161,6 @@ def _add_cures(error: Exception, source: str | bytes) -> None:
     with own_imports():
         from ortcfg.plan.planner.load_errors import cures_for_source  # Only a failure needs it.
 
-    for cure in cures_for_source(source, str(error)):
-        error.add_note(f"ortcfg: {cure}")
+    notes = [f"ortcfg: {cure}" for cure in cures_for_source(source, str(error))]
+    if notes:  # Python 3.10, which `run` reaches too, has no `add_note`.
+        error.__notes__ = [*getattr(error, "__notes__", ()), *notes]

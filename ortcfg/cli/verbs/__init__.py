@@ -7,6 +7,7 @@ from ortcfg.settings.declaration import SettingSpec
 from ortcfg.settings.kinds import FLAG, PATH, TEXT, Choice, Size
 
 _ALLOW_LOSS = SettingSpec("allow_loss", FLAG, "Go on without what the other tool cannot carry.")
+_NATIVE = SettingSpec("native", FLAG, "False reaches only Python, and preloads no library.")
 _SECTION = SettingSpec("section", TEXT, "The part of a GenAI model. Unset, it is decoder.")
 
 
@@ -19,10 +20,12 @@ APPLY = Verb(
 _NAMED = (
     Verb(
         "run",
-        "Run any command, with a profile on every ONNX Runtime session of its Python processes.",
+        "Run any command, with a profile on every ONNX Runtime session of its processes.",
         (
             SettingSpec("strict", FLAG, "A key that cannot apply is an error, and not a warning."),
             SettingSpec("verbose", FLAG, "Print a line on standard error for each session."),
+            SettingSpec("log", PATH, "A file to which each session adds a line of JSON."),
+            _NATIVE,
         ),
         takes_program=True,
         stands_in=True,
@@ -40,6 +43,7 @@ _NAMED = (
             output_file("report", "An HTML page with a timeline. Needs the report extra."),
             SettingSpec("keep_inputs", FLAG, "False keeps the inputs' shapes, and no values."),
             SettingSpec("max_size", Size(2**20), "The most that the folder may hold: 256MiB."),
+            _NATIVE,
             OVERWRITE,
         ),
         takes_program=True,

@@ -16,6 +16,7 @@ from ortcfg.cache.folder import CacheFolder
 from ortcfg.cli.outcome import Outcome, Table
 from ortcfg.cli.request import Request
 from ortcfg.errors import LibraryError, OrtcfgError
+from ortcfg.launch.preloading import why_out_of_reach
 from ortcfg.machine import processor
 from ortcfg.machine.cgroups import cpu_quota
 from ortcfg.machine.cpus import allowed_cpus, cpus_here
@@ -48,6 +49,7 @@ def doctor(request: Request) -> Outcome:
         "auto_threads": threads._asdict(),
         "variables": {n: v for n, v in sorted(os.environ.items()) if re.match(_VARIABLES, n)},
         "telemetry": _telemetry(),
+        "reaches": _reach(),
         "cache": str(CacheFolder.at().path),
     }
     problems: list[str] = []
@@ -76,6 +78,13 @@ def _distributions() -> list[str]:
     """Those named after the runtime: its builds, plugins and companions."""
     names = {(found.name or "").lower().replace("-", "_") for found in metadata.distributions()}
     return sorted(name.replace("_", "-") for name in names if name.startswith(NAME_PREFIXES))
+
+
+def _reach() -> str:
+    """Which programs `run` and `record` reach."""
+    if reason := why_out_of_reach():
+        return f"Python 3.10 or later, and no other language: {reason}"
+    return "Python 3.10 or later, and any language, but not musl or a stripped static link"
 
 
 def _telemetry() -> str:

@@ -53,7 +53,8 @@ def record(request: Request) -> Outcome:
     given_folder = request.required("output", "DIR")
     folder = Path(given_folder).absolute()
     profile = request.profile() if request.names or request.overrides else None
-    environment = _environment_for(profile)
+    native = request.arguments.get("native", True)
+    environment = _environment_for(profile, native)
     manifest = _manifest(request, profile)
     if "report" in request.arguments:
         _require_writable_report(request, folder)
@@ -63,7 +64,7 @@ def record(request: Request) -> Outcome:
         recording_folder.begin(place.draft, manifest)
         started = time.perf_counter()
         to = Destination(str(place.draft), started, manifest.keep_inputs, manifest.max_size)
-        running = _run_to_end(request, recording_environment(to, environment))
+        running = _run_to_end(request, recording_environment(to, environment, native))
         try:
             status = stack.enter_context(running)
         except OSError as error:
@@ -122,11 +123,13 @@ def _write_report(request: Request, summary: Summary) -> list[str]:
     return [*files.written, *files.errors]
 
 
-def _environment_for(profile: Profile | None) -> Mapping[str, str]:
+def _environment_for(profile: Profile | None, native: bool) -> Mapping[str, str]:
     given = execution.given_environment()
     if profile is None:
         return given
-    return environment_with(launch_of(Resolved(profile.name, profile._settings)), given)
+    return environment_with(
+        launch_of(Resolved(profile.name, profile._settings), native=native), given
+    )
 
 
 def _manifest(request: Request, profile: Profile | None) -> Manifest:

@@ -1,5 +1,6 @@
-"""`run`: check a profile, and then become a command whose Python processes take it."""
+"""`run`: check a profile, and then become a command whose processes take it."""
 
+import os
 import sys
 
 from ortcfg.cli import entry
@@ -10,6 +11,7 @@ from ortcfg.launch import execution
 from ortcfg.launch.environment import environment_for_command
 from ortcfg.launch.launcher import launch_of
 from ortcfg.profiles.resolved import Resolved
+from ortcfg.support.dependencies import absolute, ask
 
 # The statuses with which a shell reports a command that it cannot find, or cannot run.
 _NOT_FOUND, _NOT_EXECUTABLE = 127, 126
@@ -25,7 +27,11 @@ def run(request: Request) -> Outcome:
         Resolved(profile.name, profile._settings),
         strict=arguments.get("strict", False),
         verbose=arguments.get("verbose", False),
+        log=arguments.get("log"),
+        native=arguments.get("native", True),
     )
+    if "log" in arguments and not ask("is_folder", os.path.dirname(absolute(arguments["log"]))):
+        raise ArgumentError(f"The folder of log={arguments['log']} does not exist. Create it.")
     entry.remember(launch)
     environment = environment_for_command(launch)
     try:

@@ -16,6 +16,7 @@ _RUN_VARIABLE = "_ORTCFG_RUN"
 _RECORD_VARIABLE = "_ORTCFG_RECORD"
 # The launcher may belong to another installation of ortcfg.
 _STARTUP_FOLDER = os.path.join(os.sep, "ortcfg", "launch", "startup")
+_OLDEST_PYTHON = (3, 10)
 
 _has_started = False
 
@@ -36,13 +37,6 @@ def start() -> None:
         _on_import.install()
 
 
-def give_up_without_ortcfg() -> None:
-    """Say at once if this interpreter cannot be reached."""
-    if _on_import in sys.meta_path and not import_hook.find_spec("ortcfg"):
-        _on_import.remove()
-        _warn("it cannot import ortcfg. Install ortcfg for that interpreter")
-
-
 def _patch() -> None:
     if os.environ.get(_RUN_VARIABLE):
         _call("ortcfg.launch.launched", "apply_profile")
@@ -55,7 +49,11 @@ def _record_own_sessions() -> None:
 
 
 def _call(module: str, name: str) -> None:
+    if sys.version_info < _OLDEST_PYTHON:
+        _warn("it is older than Python 3.10")
+        return
     try:
+        _make_importable()
         from ortcfg.support.guest import own_imports
 
         with own_imports():
@@ -67,6 +65,23 @@ def _call(module: str, name: str) -> None:
     else:
         with own_imports():
             function()
+
+
+def _make_importable() -> None:
+    """An interpreter without ortcfg gets the launcher's package, and nothing that lies beside it.
+
+    All that applies, plans and records there needs only the standard library and NumPy.
+    """
+    if "ortcfg" in sys.modules or import_hook.find_spec("ortcfg"):
+        return
+    from importlib.machinery import PathFinder
+    from importlib.util import module_from_spec
+
+    beside = os.path.dirname(__file__)[: -len(_STARTUP_FOLDER)]
+    spec = PathFinder.find_spec("ortcfg", [beside])
+    if spec and spec.loader:
+        sys.modules["ortcfg"] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["ortcfg"])
 
 
 def _is_the_programs(error: Exception) -> bool:

@@ -22,5 +22,3 @@ def _run_the_hidden_sitecustomize() -> None:
 
 _ortcfg_start.start()
 _run_the_hidden_sitecustomize()
-# This comes last, because the user's sitecustomize may be what puts ortcfg on the path.
-_ortcfg_start.give_up_without_ortcfg()

@@ -38,8 +38,9 @@ def decide(profile: Resolved, facts: Facts, skipped: Mapping[str, str] | None = 
     """The decision without the `skipped` keys. What is wrong with it is listed, and not raised."""
     model = model_of(facts)
     wanted, rules = settings_for(profile.settings, model, facts.callers)
-    asked, skipped = set(wanted), dict(skipped or {})
-    if not facts.api.owns_environment or any(key.startswith("env.thread_pool.") for key in skipped):
+    asked, skipped = wanted, dict(skipped or {})
+    has_pool = facts.api.owns_environment or merging.shares_a_pool_of_its_own(facts)
+    if not has_pool or any(key.startswith("env.thread_pool.") for key in skipped):
         wanted = merging.without_shared_pool(wanted)
     skipped = {**_needless_keys(wanted, facts), **skipped}
     skipped = {key: why for key, why in skipped.items() if key in asked or key in wanted}
@@ -63,7 +64,7 @@ def decide(profile: Resolved, facts: Facts, skipped: Mapping[str, str] | None = 
     ):
         if reason:
             settings, skipped = settings.without({key}), {**skipped, key: reason}
-    return Decision(facts, profile.name, tuple(rules), settings, threads, skipped, ours)
+    return Decision(facts, profile.name, tuple(rules), asked, settings, threads, skipped, ours)
 
 
 def settle(
@@ -106,6 +107,8 @@ def _needless_keys(wanted: Settings, facts: Facts) -> dict[str, str]:
     if wanted.get(CACHE) and (model := model_of(facts)):
         if facts.api.is_package:
             needless[CACHE] = "a model package opens its own file"
+        elif facts.api.is_static:
+            needless[CACHE] = "the runtime is linked statically, so no entry can be built with it"
         elif model.path is None and not wanted.get(CACHE_BYTES):
             needless[CACHE] = f"a model that is given as bytes is cached only with {CACHE_BYTES}"
         elif model.is_ort_format():

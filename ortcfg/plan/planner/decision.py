@@ -17,6 +17,7 @@ class Decision(NamedTuple):
     facts: Facts
     profile_name: str | None
     rules: tuple[str, ...]
+    asked: Settings  # what the profile has for this model
     settings: Settings  # with the program's own, and with those that others imply
     threads: Mapping[str, ThreadCount]  # how each automatic count came about
     skipped: Mapping[str, str]  # the profile's keys that were left out, and why

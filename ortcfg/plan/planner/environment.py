@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from ortcfg.errors import Problem
 from ortcfg.machine.facts import TELEMETRY_SWITCH, forbids_telemetry
 from ortcfg.plan.facts import Facts
-from ortcfg.plan.plan import PlannedEnvironment
+from ortcfg.plan.plan import PlannedEnvironment, Step
 from ortcfg.plan.planner.decision import Decision, profile_keys
+from ortcfg.profiles.rules import settings_for
 from ortcfg.settings.areas.diagnostics import LOG_LEVELS
 from ortcfg.settings.areas.memory import SHARED_ARENA
 from ortcfg.settings.areas.process import POOL_THREADS, WORKERS
@@ -14,7 +15,7 @@ from ortcfg.settings.areas.threads import OWN_POOL
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.conflicts import uses_shared_arena, uses_shared_pool
 from ortcfg.settings.thread_counts import automatic_counts, with_counts
-from ortcfg.settings.values import Settings
+from ortcfg.settings.values import Settings, raise_errors
 
 _CREATE_IT_FIRST = "Call ortcfg.environment(profile) before the first session, or remove the key."
 
@@ -27,12 +28,23 @@ def planned_environment(decision: Decision) -> PlannedEnvironment:
         before=decision.facts.environment,
         after=dict(after),
         log_level=None if level is None else LOG_LEVELS.index(level),
-        pools=tuple(
-            (key, str(CATALOGUE[key].setter), (after[key],))
-            for key in after.keys_under("env.thread_pool")
-        ),
+        pools=_steps_for_pools(after),
         arena=_arena_arguments(after) if after.keys_under("env.arena") else None,
     )
+
+
+def pool_steps(profile: Settings, facts: Facts, is_pinned: bool) -> tuple[Step, ...]:
+    """What a profile changes about a global pool that a program makes for itself."""
+    settings, _ = settings_for(profile, None, ())
+    if is_pinned and POOL_THREADS in settings:
+        message = "the program pins each of its threads, so their number must stay"
+        raise_errors([settings.error(POOL_THREADS, message, "Remove the key.")])
+    return _steps_for_pools(with_counts(settings, automatic_counts(settings, facts.machine.cpus)))
+
+
+def _steps_for_pools(settings: Settings) -> tuple[Step, ...]:
+    keys = settings.keys_under("env.thread_pool")
+    return tuple((key, str(CATALOGUE[key].setter), (settings[key],)) for key in keys)
 
 
 def environment_problems(decision: Decision) -> Iterator[Problem]:

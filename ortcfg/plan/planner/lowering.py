@@ -10,16 +10,18 @@ from ortcfg.plan.planner.environment import planned_environment
 from ortcfg.plan.planner.guards.machine import new_threads
 from ortcfg.plan.planner.program import read_program
 from ortcfg.plan.planner.providers import plugin_module
-from ortcfg.plan.planner.steps import run_steps, session_steps
+from ortcfg.plan.planner.steps import clones_options, run_steps, session_steps
 from ortcfg.settings.areas.graph import DISABLED_OPTIMIZERS
 from ortcfg.settings.areas.memory import ARENA, SHARED_ARENA
 from ortcfg.settings.areas.process import CACHE
 from ortcfg.settings.areas.run import SHRINKAGE
 from ortcfg.settings.areas.threads import INTRA_THREADS
 from ortcfg.settings.catalogue import CATALOGUE
-from ortcfg.settings.conflicts import uses_only_the_cpu, uses_shared_arena
+from ortcfg.settings.conflicts import provider_names, uses_only_the_cpu, uses_shared_arena
 from ortcfg.settings.providers import KNOWN_PROVIDERS, Provider
 from ortcfg.settings.values import Settings
+
+_LEFT_OUT = "..."
 
 
 def lower(decision: Decision) -> Plan:
@@ -31,7 +33,7 @@ def lower(decision: Decision) -> Plan:
         # It is shared with the session as an arena would be, but it has nothing to shrink.
         settings = settings.changed({SHARED_ARENA: True, SHRINKAGE: None})
     providers = None
-    if "providers" in ours:
+    if "providers" in ours and facts.api.name != "c":
         providers = tuple(map(planned_provider, settings["providers"]))
     theirs = read_program(program).settings if program else Settings()
     threads = theirs.get(INTRA_THREADS, 0)
@@ -41,6 +43,9 @@ def lower(decision: Decision) -> Plan:
         providers=providers,
         entry=None,
         steps=session_steps(settings, facts.api, program),
+        clones_options=bool(
+            program and facts.api.name == "c" and clones_options(settings, program)
+        ),
         run_steps=run_steps(settings, facts.api),
         settings=settings.plain(),
         new_threads=sum(new_threads(decision.settings.only(ours)).values()),
@@ -66,7 +71,24 @@ def described(decision: Decision) -> dict[str, Any]:
         "sources": {key: str(entry.source) for key, entry in entries.items()},
         "skipped": dict(decision.skipped),
         "cache": "skipped" if CACHE in decision.skipped else "off",
+        "for_sharing": _for_sharing(decision),
     }
+
+
+def _for_sharing(decision: Decision) -> dict[str, Any]:
+    """Text from variables, and what the program sets beyond our keys, may be secret."""
+    settings = decision.settings
+    shown, ours = settings.as_written(), profile_keys(settings)
+    shown |= {key: _LEFT_OUT for key in settings.keys_under("unchecked") if key not in ours}
+    program = decision.facts.program
+    if program and "providers" in shown and any(program.providers.values()):
+        shown["providers"] = provider_names(settings)
+    # A reason may quote the value that was skipped.
+    reasons = {
+        key: _LEFT_OUT if key.startswith("unchecked.") else decision.asked.hidden_in(reason)
+        for key, reason in decision.skipped.items()
+    }
+    return {"settings": shown, "skipped": reasons}
 
 
 def planned_provider(provider: Provider) -> PlannedProvider:

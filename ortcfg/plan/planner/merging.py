@@ -1,11 +1,11 @@
-"""Merging a profile with what a program has set on its own official session."""
+"""Merging a profile with what a program has set on its own session."""
 
 from collections.abc import Collection, Iterator
 
 from ortcfg.errors import Problem
 from ortcfg.plan.facts import Api, Facts
 from ortcfg.plan.planner.decision import model_of
-from ortcfg.plan.planner.program import read_program, why_program_is_not_cached
+from ortcfg.plan.planner.program import can_be_made_anew, read_program, why_program_is_not_cached
 from ortcfg.settings.areas.graph import DENORMALS
 from ortcfg.settings.areas.memory import ARENA, SHARED_ARENA
 from ortcfg.settings.areas.model_files import SAVED_MODEL
@@ -19,10 +19,17 @@ from ortcfg.settings.areas.threads import (
     OWN_POOL,
     STOP_SPINNING,
 )
-from ortcfg.settings.conflicts import conflicts, uses_shared_arena, uses_shared_pool, why_not_cached
+from ortcfg.settings.conflicts import (
+    conflicts,
+    provider_names,
+    uses_shared_arena,
+    uses_shared_pool,
+    why_not_cached,
+)
 from ortcfg.settings.entries import Entry
 from ortcfg.settings.providers import Provider
 from ortcfg.settings.values import Settings
+from ortcfg.version import NEWEST_KNOWN_RUNTIME
 
 _LIBRARIES = "custom_ops_libraries"
 
@@ -49,6 +56,11 @@ def without_shared_pool(settings: Settings) -> Settings:
     return others.without({STOP_SPINNING}).updated(pools)
 
 
+def shares_a_pool_of_its_own(facts: Facts) -> bool:
+    """Whether the session runs on a global pool that a C program has made under the profile."""
+    return facts.api.name == "c" and uses_shared_pool(_programs_settings(facts))
+
+
 def needless_keys(own: Settings, facts: Facts) -> dict[str, str]:
     """The profile's keys that the program leaves nothing to do for, and why."""
     needless = {}
@@ -65,9 +77,9 @@ def beyond_the_api(own: Settings, api: Api) -> Iterator[Problem]:
     """Keys that this API cannot take safely."""
     remedy = "Remove the key, or use ortcfg.Session."
     if own.get("env.log_id") and not api.owns_environment:
-        yield own.error("env.log_id", "the official API names its environment itself", remedy)
+        yield own.error("env.log_id", "the program names its environment itself", remedy)
     if own.get(DENORMALS) and not api.contains_denormals:
-        message = "through the official API, it changes the calling thread's floats for good"
+        message = "in a program's own session, it changes the calling thread's floats for good"
         yield own.error(DENORMALS, message, remedy)
     if api.is_package:
         for key in sorted(own.keys() & {"providers", SAVED_MODEL, *own.keys_under("run")}):
@@ -96,7 +108,31 @@ def merge(
     # A warning that only the program's own settings bring about is nothing that its user can mend.
     unprompted = conflicts(own)
     problems = [p for p in conflicts(merged) if p.severity == "error" or p in unprompted]
+    if facts.api.name == "c":
+        problems += _beyond_the_preload(facts, theirs, own)
     return merged, [*problems, *_refusals(facts, theirs, own, merged)]
+
+
+def _beyond_the_preload(facts: Facts, theirs: Settings, own: Settings) -> Iterator[Problem]:
+    """Keys that are not safe in a program that calls the C library."""
+    assert facts.program
+    remedy = "Remove the key, or set it in the program."
+    is_known = facts.runtime.minor <= NEWEST_KNOWN_RUNTIME
+    if "providers" in own and {*provider_names(own), *provider_names(theirs)} - {"cpu"}:
+        yield own.error("providers", "a program in another language keeps its providers", remedy)
+    for key in own.keys_under("env.arena"):
+        yield own.error(key, "it would take the place of any allocator of the program's", remedy)
+    for key in own.keys() & {*theirs.keys_under("free_dimensions"), OWN_POOL} & theirs.keys():
+        if own[key] != theirs[key] and not can_be_made_anew(facts.program):
+            yield own.error(key, "the program sets it in options that cannot be remade", remedy)
+    if SAVED_MODEL in own and (facts.api.is_static or not can_be_made_anew(facts.program)):
+        yield own.error(SAVED_MODEL, "no other process can open the model as this one does", remedy)
+    if own.get(CACHE) and not why_not_cached(own):
+        if not is_known:
+            message = f"{facts.runtime.version} may have options that this ortcfg cannot see"
+            yield own.error(CACHE, message, "Upgrade ortcfg.")
+        for name in read_program(facts.program).others:
+            yield own.error(CACHE, f"the program gives {name} a value that has no key", remedy)
 
 
 def _merged_providers(theirs: Settings, own: Settings) -> tuple[Provider, ...]:

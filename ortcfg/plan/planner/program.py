@@ -60,6 +60,12 @@ def read_program(program: ProgramOptions) -> ProgramSettings:
     return ProgramSettings(Settings(entries), others, uncovered)
 
 
+def can_be_made_anew(program: ProgramOptions) -> bool:
+    """Whether settings say all that a C program has done to its options."""
+    _, others, uncovered_calls = read_program(program)
+    return program.can_be_repeated and not others and not uncovered_calls
+
+
 def why_program_is_not_cached(program: ProgramOptions, model: Model | None) -> str | None:
     if not program.is_listed:
         return (

@@ -11,9 +11,12 @@ from ortcfg.plan.planner.program import (
     ADD_ENTRY,
     ADD_LIBRARY,
     attribute_entry,
+    can_be_made_anew,
     entry_of,
+    read_program,
 )
 from ortcfg.settings.areas.diagnostics import PROFILE_PREFIX, PROFILING
+from ortcfg.settings.areas.threads import OWN_POOL
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import Route, Toggle, entry_name
 from ortcfg.settings.values import Settings, config_entries, route_of
@@ -23,6 +26,11 @@ _LIBRARIES = "custom_ops_libraries"
 
 def session_steps(settings: Settings, api: Api, program: ProgramOptions | None) -> tuple[Step, ...]:
     ours = settings.only(profile_keys(settings))
+    if api.name == "c" and program:
+        theirs = read_program(program).settings
+        made = {step[1:] for key in theirs for step in _c_steps(key, theirs)}
+        wanted = (step for key in settings for step in _c_steps(key, settings))
+        return tuple((None, *step[1:]) if step[1:] in made else step for step in wanted)
     if api.name != "python":
         return tuple(step for key in ours for step in _c_steps(key, ours))
     if program is None:
@@ -36,6 +44,26 @@ def session_steps(settings: Settings, api: Api, program: ProgramOptions | None) 
         (key, REQUIRE_DIMENSION, size) for key, name, size in steps if name == ADD_DIMENSION
     ]
     return (*required, *steps)
+
+
+def clones_options(settings: Settings, program: ProgramOptions) -> bool:
+    """Whether a C program's options are cloned, and not made anew.
+
+    A clone keeps even what went unseen. But nothing can be taken out of it, a dimension cannot be
+    fixed again, and the runtime logs a warning for each entry that is set again.
+    """
+    theirs = read_program(program).settings
+    for key, value in theirs.items():
+        if key.startswith("free_dimensions."):
+            stays = settings.get(key, value) == value
+        elif route_of(key) is Route.ENTRY:
+            name = entry_name(key)
+            stays = config_entries(settings).get(name) == config_entries(theirs)[name]
+        else:
+            stays = key in settings and (key != OWN_POOL or settings[key] == value)
+        if not stays:
+            return not can_be_made_anew(program)
+    return True
 
 
 def run_steps(settings: Settings, api: Api) -> tuple[Step, ...]:

@@ -17,6 +17,7 @@ from ortcfg.errors import InputError, OrtError
 from ortcfg.model.description import Description
 from ortcfg.model.layout import BadLayout, Layout, checked_layout
 from ortcfg.model.made_up import trial_inputs
+from ortcfg.model.node_order import put_large_weights_first
 from ortcfg.model.randomness import unseeded_operators
 from ortcfg.model.source import Model
 from ortcfg.plan.facts import Facts
@@ -66,9 +67,11 @@ StartTrial = Callable[[Plan, Facts], Trial]
 
 
 def save_and_verify(
-    decision: Decision, model: Model, start_trial: StartTrial
-) -> tuple[Description, Layout]:
-    """Save the model where the decision says. Returns its description, and the copy's layout.
+    decision: Decision, model: Model, start_trial: StartTrial, is_entry: bool = False
+) -> tuple[Description, int]:
+    """Save the model where the decision says, and give its description and its mapped weights.
+
+    `is_entry` says that it is for the cache, so only the runtime will ever read it.
 
     Raises:
         UnusableCopy: The copy cannot stand in for the model.
@@ -78,7 +81,9 @@ def save_and_verify(
         started = time.monotonic()
         with closing(_start(decision, model, start_trial)) as source:
             limit = max((time.monotonic() - started) * _RUN_SHARE, _SHORTEST_RUN_LIMIT)
-            layout = Layout(0, ()) if Model(copy).is_ort_format() else checked_layout(copy)
+            layout = Layout(0, {}) if Model(copy).is_ort_format() else checked_layout(copy)
+            if is_entry:
+                put_large_weights_first(copy, layout.prepacked)
             description, feed, expected = source.description, {}, None
             # A custom operator is the program's code, and may do anything with made-up inputs.
             if uses_only_the_cpu(settings) and "custom_ops_libraries" not in settings:
@@ -100,7 +105,7 @@ def save_and_verify(
         raise UnusableCopy(f"the runtime cannot save it in a form that works ({said})") from None
     if expected is not None and not _outputs_agree(found, expected, model):
         raise UnusableCopy("its optimized form gives other outputs")
-    return description, layout
+    return description, layout.mapped_weights
 
 
 def for_saved_copy(decision: Decision) -> Decision:

@@ -17,14 +17,13 @@ from ortcfg.backends.report import REPORT_ATTRIBUTE
 from ortcfg.errors import StateError
 from ortcfg.launch import hook
 from ortcfg.model.source import Model
-from ortcfg.plan.facts import ProgramOptions
-from ortcfg.plan.planner.program import ADD_ENTRY, read_program, why_program_is_not_cached
+from ortcfg.plan.planner.program import read_program, why_program_is_not_cached
 from ortcfg.profiles.chosen import handed_down
 from ortcfg.profiles.naming import DEFAULT
 from ortcfg.recording.capture.recorder import Call, Opened, Recorder, now
 from ortcfg.recording.capture.setups import setup_of
 from ortcfg.recording.capture.wrapping import record_calls, record_calls_in_place
-from ortcfg.recording.layout import REPEATABLE_METHODS, Options
+from ortcfg.recording.stored import stored_options
 from ortcfg.recording.values import Pointer, pointer_to
 from ortcfg.support.guest import ignoring, raise_if_the_programs
 from ortcfg.support.identity import IdentityTable
@@ -92,7 +91,7 @@ def _opened(session: Any, arguments: OpenArguments) -> Opened:
     model = Model(source if isinstance(source, bytes) else Path(source).absolute())
     program = options.as_facts(arguments)
     setup = setup_of(session, source, native.get_providers(), _names_profile(session))._replace(
-        options=_stored_options(program),
+        options=stored_options(program),
         own_settings=read_program(program).settings.plain(),
         why_not_cached=why_program_is_not_cached(program, model),
     )
@@ -104,17 +103,6 @@ def _names_profile(session: Any) -> bool:
     """Whether the program chose the profile, with `patch` or `ortcfg.InferenceSession`."""
     report, outer = vars(session).get(REPORT_ATTRIBUTE), handed_down()
     return bool(report and report["profile"] != (outer.name if outer else DEFAULT))
-
-
-def _stored_options(program: ProgramOptions) -> Options:
-    return Options(
-        attributes=program.attributes,
-        entries={call[1]: call[2] for call in program.calls if call[0] == ADD_ENTRY},
-        calls=[list(call) for call in program.calls if call[0] in REPEATABLE_METHODS],
-        not_kept=sorted({call[0] for call in program.calls if len(call) == 1}),
-        providers=program.providers,
-        disabled_optimizers=list(program.disabled_optimizers),
-    )
 
 
 def _run(session: Any, output_names: Any, input_feed: Any, run_options: Any = None) -> Call:

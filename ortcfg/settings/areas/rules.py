@@ -21,8 +21,9 @@ SETTINGS = (
     ),
     SettingSpec(
         "match.opened_by",
-        Text("the dotted name of a module or package", r"\w+(\.\w+)*"),
-        "The rule is for models opened while this module or package is on the call stack.",
+        Text("the dotted name of a module or package, or a file's name", r"[\w+-]+(\.[\w+-]+)*"),
+        "The rule is for models opened while this module or package is on the call stack. In "
+        "another language, it is the file name of the executable or of a library there.",
     ),
     SettingSpec(
         PROFILE,

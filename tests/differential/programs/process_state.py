@@ -7,8 +7,8 @@ import sys
 import numpy as np
 import onnxruntime as ort
 
-# These carry the profile, the recording and huge pages.
-CARRIERS = ("_ORTCFG_", "PYTHONPATH", "GLIBC_TUNABLES", "MALLOC_")
+# These carry the profile, the recording, huge pages and the preloaded library.
+CARRIERS = ("_ORTCFG_", "PYTHONPATH", "GLIBC_TUNABLES", "MALLOC_", "LD_PRELOAD", "ASAN_OPTIONS")
 
 session = ort.InferenceSession("dense.onnx")
 session.run(None, {"x": np.load("x.npy")})

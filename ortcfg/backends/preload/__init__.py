@@ -1,0 +1,1 @@
+"""The Python side of native/preload/, which reaches programs that call the C library."""
