@@ -5,7 +5,7 @@ MICROMAMBA ?= micromamba
 
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -q
-NATIVE := pyproject.toml setup.py ortcfg/backends/capi/table.py $(wildcard native/*/*.[ch] native/*.py)
+NATIVE := pyproject.toml setup.py ortcfg/backends/capi/table.py $(wildcard native/*/*.[ch] native/*.py native/*/*.py)
 OLDEST := 1.20.1
 HYDRA_TESTS := $(patsubst %,tests/%.py,test_examples cli/test_sweeps settings/test_values \
 	profiles/test_composition profiles/test_fuzzing profiles/test_limits)
@@ -18,7 +18,7 @@ export HF_HUB_DISABLE_TELEMETRY := 1
 export MODEL PROFILE
 
 .PHONY: run test test-oldest test-cache test-differential test-hydra test-integration
-.PHONY: abi lint wheel bench bench-starting bench-tuning docs
+.PHONY: abi lint wheel clients bench bench-languages bench-starting bench-tuning docs
 .SECONDARY:
 
 run: $(VENV)/with-base
@@ -48,7 +48,7 @@ test-hydra-%: $(VENV)/with-test build/hydra-%
 	PYTHONPATH="$(CURDIR)/build/hydra-$*" $(PYTEST) -n auto $(HYDRA_TESTS)
 
 test-integration: $(VENV)/with-integration build/conda/lavapipe build/conda/python-3.14 \
-		build/conda/python-3.14t build/conda/pytorch/with-optimum
+		build/conda/python-3.14t build/conda/pytorch/with-optimum clients
 	$(PYTEST) -n auto tests/integration
 
 abi: $(VENV)/with-test build/conda/headers-oldest build/conda/headers-newest
@@ -58,6 +58,7 @@ abi: $(VENV)/with-test build/conda/headers-oldest build/conda/headers-newest
 lint: $(VENV)/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror native/preload/*.[ch]
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
@@ -75,7 +76,10 @@ bench-starting: | $(BIN)/python
 	mkdir -p build/only-benchmarks && ln -sfn "$(CURDIR)/benchmarks" build/only-benchmarks/
 	cd build/only-benchmarks && ../installed/bin/python -m benchmarks.starting
 
-bench: $(VENV)/with-bench bench-starting
+bench-languages: $(VENV)/with-bench clients
+	$(BIN)/python -m benchmarks.languages
+
+bench: $(VENV)/with-bench bench-starting bench-languages
 	$(BIN)/python -m benchmarks.run_path
 	$(BIN)/python -m benchmarks.profiles
 	$(BIN)/python -m benchmarks.unmodified
@@ -136,3 +140,60 @@ build/conda/python-3.14t:
 
 build/conda/python-%:
 	$(CONDA) 'python=$*' pip
+
+# Programs in other languages. A toolchain comes from conda-forge unless PATH has one that will do.
+CLIENTS := benchmarks/clients
+WITH_TOOL = PATH="$(CURDIR)/build/conda/tool-$(1)/bin:$$PATH"
+CPP_RUNTIME := $(CURDIR)/build/conda/onnxruntime-cpp
+NEW_NODE := const [a, b] = process.versions.node.split("."); process.exit(a * 100 + +b < 2009 ? 1 : 0)
+
+clients: $(addprefix build/clients/,cpp/minilm cpp/sigmoid node/minilm.js java/MiniLm.class \
+	sherpa/voice_activity.py)
+
+build/conda/tool-c++:
+	command -v c++ > /dev/null && mkdir -p $@ || $(CONDA) cxx-compiler
+
+build/conda/tool-node:
+	{ command -v npm && node -e '$(NEW_NODE)'; } > /dev/null 2>&1 && mkdir -p $@ || $(CONDA) 'nodejs>=22'
+
+build/conda/tool-java:
+	{ command -v mvn && javac --release 17 -version; } > /dev/null 2>&1 && mkdir -p $@ \
+		|| $(CONDA) 'openjdk>=17,<22' maven
+
+build/conda/onnxruntime-cpp:
+	$(CONDA) 'onnxruntime-cpp=1.24.2=*cpu*'
+
+# The runtime needs the C++ library that comes with it, which may be newer than the compiler's.
+build/clients/cpp/%: $(CLIENTS)/cpp/%.cpp | build/conda/tool-c++ build/conda/onnxruntime-cpp
+	mkdir -p $(@D)
+	$(call WITH_TOOL,c++) c++ -std=c++17 -O2 -pthread $< -o $@ \
+		-I"$(CPP_RUNTIME)/include/onnxruntime" -I"$(CPP_RUNTIME)/include/onnxruntime/core/session" \
+		-L"$(CPP_RUNTIME)/lib" -Wl,-rpath,"$(CPP_RUNTIME)/lib" -lonnxruntime
+
+# The only work of the packages' scripts is to download libraries for CUDA.
+build/clients/node/package.json: $(CLIENTS)/node/package.json | build/conda/tool-node
+	mkdir -p $(@D) && cp $< $@
+	cd $(@D) && $(call WITH_TOOL,node) npm install --loglevel=error --ignore-scripts --no-audit \
+		--no-fund --no-update-notifier --no-package-lock || { rm package.json; false; }
+
+build/clients/node/minilm.js: $(CLIENTS)/node/minilm.js build/clients/node/package.json
+	cp $< $@
+
+build/clients/java/with-jars: $(CLIENTS)/java/pom.xml | build/conda/tool-java
+	rm -rf $(@D)/lib
+	$(call WITH_TOOL,java) mvn --batch-mode --quiet --file $< -DoutputDirectory="$(CURDIR)/$(@D)/lib" \
+		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+	touch $@
+
+build/clients/java/MiniLm.class: $(CLIENTS)/java/MiniLm.java build/clients/java/with-jars
+	$(call WITH_TOOL,java) javac -cp '$(@D)/lib/*' -d $(@D) $<
+
+# silero-vad is wanted only for its model. Its dependencies would bring torch.
+build/clients/sherpa/with-packages: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --upgrade --target $(@D) sherpa-onnx
+	$(BIN)/python -m pip install --quiet --upgrade --target $(@D) --no-deps silero-vad
+	touch $@
+
+build/clients/sherpa/voice_activity.py: $(CLIENTS)/sherpa/voice_activity.py \
+		build/clients/sherpa/with-packages
+	cp $< $@
