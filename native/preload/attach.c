@@ -10,7 +10,7 @@
 
 typedef struct {
     int slot, since;
-    enum { IN_ANY_RUNTIME, ALWAYS, FOR_RUNS, FOR_RECORDING } when;
+    enum { IN_ANY_RUNTIME, ALWAYS, FOR_RUNS, WITHOUT_ARENAS, FOR_RECORDING } when;
     void *wrappers[MOST_RUNTIMES];
 } Hook;
 
@@ -49,7 +49,9 @@ static Runtime *free_place(void) {
 static bool is_wanted(const Hook *hook, int minor) {
     if (hook->when == IN_ANY_RUNTIME) return true;
     if (hook->since > minor) return false;
-    return hook->when == ALWAYS || record.folder || (hook->when == FOR_RUNS && run.changes_runs);
+    if (hook->when == WITHOUT_ARENAS) return run.takes_arenas;
+    if (hook->when == FOR_RUNS) return run.changes_runs || run.takes_arenas || record.folder;
+    return hook->when == ALWAYS || record.folder;
 }
 
 static void attach(const Object *object, const ApiBase *base) {

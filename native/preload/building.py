@@ -20,6 +20,8 @@ _PLATFORMS = {
     "x86_64": ("x86_64 haswell xeon_phi", "i586 i686", 3, 0),
     "aarch64": ("aarch64", "v7l v8l", 40, 0x05000000),
 }
+# There, the functions for threads are in a library of their own.
+_BEFORE_GLIBC_2_34 = ["-Wl,--no-as-needed", "-l:libpthread.so.0", "-Wl,--as-needed"]
 
 
 def can_be_built() -> bool:
@@ -43,10 +45,10 @@ def compile_sources(scratch: Path, output: Path, flags: Sequence[str]) -> None:
     subprocess.run([*words, "-o", output], check=True)
 
 
-def build(scratch: Path, target: Path, flags: Sequence[str] = ("-O2", "-s")) -> None:
+def build(scratch: Path, target: Path) -> None:
     """A wheel cannot hold links, so each name gets a copy."""
     wide, _, machine, machine_flags = _PLATFORMS[platform.machine()]
-    compile_sources(scratch, scratch / "library.so", ["-shared", *flags])
+    compile_sources(scratch, scratch / "library.so", ["-shared", "-O2", "-s", *_BEFORE_GLIBC_2_34])
     target.mkdir(parents=True, exist_ok=True)
     for position, name in enumerate(file_names()):
         # A process that has the old file loaded must not see it change.

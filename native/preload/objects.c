@@ -167,7 +167,7 @@ void add_callers(Text *facts, const Runtime *runtime) {
     if (!object_at(&run, &ours) || !object_at(runtime->table, &theirs)) return;
     for (int index = 0; index < count; index++) {
         if (object_at(frames[index], &caller) && caller.headers != ours.headers &&
-            caller.headers != theirs.headers)
+            (caller.headers != theirs.headers || !*caller.path))
             add_caller(facts, &caller);
     }
     add_caller(facts, &(Object){.path = ""});
@@ -183,3 +183,25 @@ static int add_if_provider(struct dl_phdr_info *info, size_t size, void *facts) 
 }
 
 void add_provider_libraries(Text *facts) { dl_iterate_phdr(add_if_provider, facts); }
+
+typedef struct {
+    Text *text;
+    const char *name;
+} Needed;
+
+static int add_if_needed(struct dl_phdr_info *info, size_t size, void *data) {
+    (void)size;
+    const Needed *needed = data;
+    if (strcmp(basename(info->dlpi_name), needed->name)) return 0;
+    ADD_LINE(needed->text, "needed", needed->name, info->dlpi_name);
+    return 1;
+}
+
+void add_needed_libraries(Text *text, const Object *object) {
+    const ElfW(Phdr) *header = header_of_type(object, PT_DYNAMIC);
+    const char *names = dynamic_table(object, DT_STRTAB);
+    if (!header || !names) return;
+    for (const ElfW(Dyn) *entry = (void *)(object->base + header->p_vaddr); entry->d_tag; entry++)
+        if (entry->d_tag == DT_NEEDED)
+            dl_iterate_phdr(add_if_needed, &(Needed){text, names + entry->d_un.d_val});
+}

@@ -175,7 +175,10 @@ const char *find_plan(Runtime *runtime, const Text *facts, ModelBytes bytes, Tex
     if (is_found) return NULL;
 
     Object object;
-    if (object_at(runtime->table, &object)) add_path_of(&library, &object);
+    if (object_at(runtime->table, &object)) {
+        add_path_of(&library, &object);
+        if (*object.path) add_needed_libraries(&others, &object);
+    }
     ADD_LINE(&others, "request", run.profile, run.store, text_of(&library));
     clear(plan);
     const char *failure = ask_planner(facts, &others, bytes, plan);

@@ -23,6 +23,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "old_glibc.h"
 #include "ortcfg_api.h" /* The build generates it from slots.py. */
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
@@ -107,7 +108,7 @@ uint64_t xxh64(const void *data, size_t size);
 
 typedef struct {
     const char *profile, *profile_hash, *python, *planner, *store, *log;
-    bool is_strict, is_verbose, needs_callers, changes_runs, shapes_pools;
+    bool is_strict, is_verbose, needs_callers, changes_runs, takes_arenas, shapes_pools;
     int64_t patience; /* for the planner's first answer, in nanoseconds */
 } RunVariable;
 
@@ -138,6 +139,8 @@ bool overwrite(const Object *object, void **place, void *value);
 void add_path_of(Text *text, const Object *object);
 /* Add a line `caller` for each file on the call stack, the nearest first, and the executable. */
 void add_callers(Text *facts, const Runtime *runtime);
+/* Add a line `needed` with the name and the path of each library that this object needs. */
+void add_needed_libraries(Text *text, const Object *object);
 /* Add a line `provider_library` for each that is loaded. */
 void add_provider_libraries(Text *facts);
 
@@ -248,6 +251,11 @@ void free_session(Session *session);
 
 /* Wait for the session's runs. Returns false if its worker will free the entry. */
 bool end_jobs(Session *session);
+
+/* stand_ins.c */
+
+OrtRunOptions *begin_standing_in(Runtime *runtime, const OrtRunOptions *theirs);
+void end_standing_in(Runtime *runtime, const OrtRunOptions *theirs, OrtRunOptions *ours);
 
 /* runs.c */
 

@@ -12,12 +12,14 @@ OrtStatus *run_call(Runtime *runtime, const Session *session, OrtSession *handle
                     const Call *call) {
     const OrtRunOptions *ours = session ? session->run_options : NULL;
     OrtStatus *status = run_with(&runtime->api, handle, call->options ? call->options : ours, call);
-    /* The program asks to shrink an arena which the profile has taken away. The runtime refuses
-     * that before it computes anything, and its options cannot be copied without the entry. */
+    /* The runtime refuses to shrink an absent arena before it computes anything. */
     if (status && call->options && session && session->lacks_arena &&
         strstr(runtime->api.GetErrorMessage(status), "arena")) {
+        OrtRunOptions *stand_in = begin_standing_in(runtime, call->options);
+        if (!stand_in) return status;
         runtime->api.ReleaseStatus(status);
-        status = run_with(&runtime->api, handle, ours, call);
+        status = run_with(&runtime->api, handle, stand_in, call);
+        end_standing_in(runtime, call->options, stand_in);
     }
     return status;
 }

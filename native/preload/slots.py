@@ -29,6 +29,7 @@ FUNCTIONS = (
     *TABLE.FUNCTIONS,
     F("CreateStatus", 0, "OrtErrorCode, const char*"),
     F("CloneSessionOptions", 12, f"const {_OPTIONS}, {_OPTIONS}*"),
+    F("RunOptionsUnsetTerminate", 47, "OrtRunOptions*"),
     F("RunWithBinding", 133, "OrtSession*, const OrtRunOptions*, const OrtIoBinding*"),
     F("ReleaseIoBinding", 135, "OrtIoBinding*", "void"),
     F("BindInput", 136, "OrtIoBinding*, const char*, const OrtValue*"),
@@ -104,6 +105,7 @@ _WRAPPED = {
         CloneSessionOptions ReleaseSessionOptions CreateEnvWithGlobalThreadPools
         CreateEnvWithCustomLoggerAndGlobalThreadPools SetGlobalIntraOpThreadAffinity RunAsync""",
     "FOR_RUNS": "Run RunWithBinding",
+    "WITHOUT_ARENAS": "RunOptionsSetTerminate RunOptionsUnsetTerminate ReleaseRunOptions",
     "FOR_RECORDING": "BindInput ClearBoundInputs ReleaseIoBinding",
 }
 

@@ -37,6 +37,7 @@ void read_variables(void) {
             .is_verbose = strstr(fields[6], "verbose"),
             .needs_callers = strstr(fields[6], "callers"),
             .changes_runs = strstr(fields[6], "runs"),
+            .takes_arenas = strstr(fields[6], "arenas"),
             .shapes_pools = strstr(fields[6], "pools"),
         };
     }

@@ -48,10 +48,8 @@ def _for_the_preload(chosen: ChosenProfile, settings: Settings) -> tuple[str, st
         "strict": chosen.strict,
         "verbose": chosen.verbose,
         "callers": chosen.openers,
-        "runs": any(
-            way.keys_under("run") or way.keys_under("unchecked.run") or not way.effective(ARENA)
-            for way in every_way
-        ),
+        "runs": any(way.keys_under("run") or way.keys_under("unchecked.run") for way in every_way),
+        "arenas": any(not way.effective(ARENA) for way in every_way),
         "pools": every_way[0].keys_under("env.thread_pool"),
     }
     words = " ".join(name for name, is_on in switches.items() if is_on)

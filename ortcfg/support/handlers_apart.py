@@ -23,7 +23,9 @@ def apart_from_signal_handlers(work: Callable[[], T]) -> T:
 
     results: list[T] = []
     errors: list[Any] = []
-    has_ended = threading.Event()
+    # A plain lock stays sound wherever a handler raises. An Event, written in Python, does not.
+    running = threading.Lock()
+    running.acquire()
 
     def run() -> None:
         try:
@@ -31,7 +33,7 @@ def apart_from_signal_handlers(work: Callable[[], T]) -> T:
         except BaseException as error:
             errors.append(error)
         finally:
-            has_ended.set()
+            running.release()
 
     try:
         threading.Thread(target=run, name="ortcfg").start()
@@ -39,9 +41,11 @@ def apart_from_signal_handlers(work: Callable[[], T]) -> T:
         raise_if_the_programs(error)
         return work()
     try:
-        has_ended.wait()
+        with running:
+            pass
     finally:
-        has_ended.wait()  # The work uses the caller's objects. A second signal ends this wait.
+        with running:  # The work uses the caller's objects. A second signal ends this wait.
+            pass
     if errors:
         raise errors.pop()
     return results[0]

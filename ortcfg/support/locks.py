@@ -15,24 +15,15 @@ def after_fork(action: Callable[[], None]) -> None:
         os.register_at_fork(after_in_child=action)
 
 
-class Lock:
+class Lock(RLock):  # type: ignore[misc]
     """A module-level re-entrant lock.
 
-    A forked child gets a new one, because a thread that held the old one does not exist there.
+    In a forked child it is free, because a thread that held it does not exist there. Its methods
+    are in C, so no signal handler can raise between taking it and entering the block.
     """
 
     def __init__(self) -> None:
-        self._renew()
-        after_fork(self._renew)
-
-    def _renew(self) -> None:
-        self._lock = RLock()
-
-    def __enter__(self) -> None:
-        self._lock.acquire()
-
-    def __exit__(self, *exception: object) -> None:
-        self._lock.release()
+        after_fork(lambda: self._at_fork_reinit())  # type: ignore[attr-defined]
 
 
 class Once(Generic[T]):

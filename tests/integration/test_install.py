@@ -62,6 +62,7 @@ def test_what_is_shipped(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert {
         "ortcfg/py.typed",
+        "ortcfg/backends/preload/libortcfg-x86_64.so",
         "ortcfg/conf/profile/latency.yaml",
         "ortcfg/measure/report.html",
     } <= set(names)

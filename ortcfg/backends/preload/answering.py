@@ -28,18 +28,25 @@ from ortcfg.profiles.chosen import ChosenProfile
 from ortcfg.profiles.resolved import Resolved
 from ortcfg.support.dependencies import MODEL_BYTES, Dependencies
 
-_SIZE_BYTES = 8
 _SECONDS_FOR_A_BUILD = 900
 _END = ("end",)
 
 
-def answer(question: BinaryIO, channel: BinaryIO) -> None:
+def answer(
+    channel: BinaryIO, key: bytes, model_bytes: bytes, variable: str, store: str, library: str
+) -> None:
+    """Plan, store the plan, and send it.
+
+    Args:
+        channel: It leads to the program.
+        key: The lines of the facts.
+        model_bytes: The model, unless it has a path.
+        variable: The profile, as it is handed down.
+        store: The cache's folder.
+        library: The path of the program's runtime.
+    """
     # The program may have gone, and then nobody would end a planner that hangs.
     signal.alarm(_SECONDS_FOR_A_BUILD + 60)
-    key, others, model_bytes = (
-        question.read(int.from_bytes(question.read(_SIZE_BYTES), "little")) for _ in range(3)
-    )
-    [[variable, store, library]] = decoded(others)["request"]
     profile, asked = ChosenProfile.from_variable(variable), decoded(key)
     facts = facts_from(asked, model_bytes)
 

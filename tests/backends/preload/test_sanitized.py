@@ -57,7 +57,9 @@ def test_programs_are_applied_and_recorded_cleanly(sanitizer, dense, tmp_path):
     seen.mkdir()
     recording_folder.begin(seen, Manifest("", [], "", None, [], [], True, 2**24))
     # The runtime is not instrumented, so the sanitizer cannot see how it orders its own threads.
-    Path("suppressions").write_text("called_from_lib:libonnxruntime.so\nrace:libonnxruntime\n")
+    Path("suppressions").write_text(
+        "called_from_lib:libonnxruntime.so\nrace:libonnxruntime\nmutex:__run_exit_handlers\n"
+    )
     one_thread = "+profile=low_memory", "session.intra_op_num_threads=1", "verbose=true", "log=log"
     variables = variables_under(*one_thread) | {
         "LD_PRELOAD": tmp_path / "library.so",

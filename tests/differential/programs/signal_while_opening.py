@@ -1,10 +1,13 @@
 """A signal handler raises while a model loads, or another thread cancels or overlaps the load."""
 
+import faulthandler
 import signal
 import threading
 import time
 
 import onnxruntime as ort
+
+faulthandler.dump_traceback_later(100, exit=True)  # A deadlock then shows where it is.
 
 
 class Alarm(Exception):
