@@ -18,7 +18,7 @@ export HF_HUB_DISABLE_TELEMETRY := 1
 export MODEL PROFILE
 
 .PHONY: run test test-oldest test-cache test-differential test-hydra test-integration
-.PHONY: abi lint wheel clients bench bench-languages bench-starting bench-tuning docs
+.PHONY: abi lint wheel clients installed bench bench-languages bench-starting bench-tuning docs
 .SECONDARY:
 
 run: $(VENV)/with-base
@@ -48,7 +48,8 @@ test-hydra-%: $(VENV)/with-test build/hydra-%
 	PYTHONPATH="$(CURDIR)/build/hydra-$*" $(PYTEST) -n auto $(HYDRA_TESTS)
 
 test-integration: $(VENV)/with-integration build/conda/lavapipe build/conda/python-3.14 \
-		build/conda/python-3.14t build/conda/pytorch/with-optimum clients
+		build/conda/python-3.14t build/conda/python-3.10/with-runtime build/loaders \
+		build/conda/pytorch/with-optimum clients
 	$(PYTEST) -n auto tests/integration
 
 abi: $(VENV)/with-test build/conda/headers-oldest build/conda/headers-newest
@@ -69,17 +70,20 @@ wheel: $(VENV)/with-wheel
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m auditwheel repair --wheel-dir dist build/wheel/*.whl
 	cp build/wheel/*.tar.gz dist
 
-# An editable install slows every start of Python, so starts are measured with an installed wheel.
-bench-starting: | $(BIN)/python
-	$(BIN)/python -m venv build/installed
+# An editable install slows every start of Python, and so does the script that an old pip writes. So
+# the benchmarks take the command from an installed wheel.
+installed: | $(BIN)/python
+	$(BIN)/python -m venv --upgrade-deps build/installed
 	build/installed/bin/python -m pip install --quiet . huggingface-hub onnx safetensors
+
+bench-starting: installed
 	mkdir -p build/only-benchmarks && ln -sfn "$(CURDIR)/benchmarks" build/only-benchmarks/
 	cd build/only-benchmarks && ../installed/bin/python -m benchmarks.starting
 
-bench-languages: $(VENV)/with-bench clients
+bench-languages: $(VENV)/with-bench installed clients
 	$(BIN)/python -m benchmarks.languages
 
-bench: $(VENV)/with-bench bench-starting bench-languages
+bench: $(VENV)/with-installed bench bench-starting bench-languages
 	$(BIN)/python -m benchmarks.run_path
 	$(BIN)/python -m benchmarks.profiles
 	$(BIN)/python -m benchmarks.unmodified
@@ -134,6 +138,17 @@ build/conda/pytorch/with-optimum: | build/conda/pytorch
 	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/constraints.txt \
 		optimum-onnx 'huggingface-hub<1'
 	touch $@
+
+build/conda/python-3.10/with-runtime: | build/conda/python-3.10
+	$(@D)/bin/python -m pip install --quiet --no-deps numpy onnxruntime
+	touch $@
+
+# The loaders of 32-bit glibc and of musl, unpacked and not installed.
+build/loaders:
+	mkdir -p $@.partial && cd $@.partial && \
+		{ apt-get download libc6-i386 musl || { apt-get update && apt-get download libc6-i386 musl; }; } && \
+		for package in *.deb; do dpkg --extract $$package .; done
+	mv $@.partial $@
 
 build/conda/python-3.14t:
 	$(CONDA) 'python-freethreading=3.14' pip

@@ -128,7 +128,8 @@ def warm_start(scratch: Path) -> None:
 
 def one_call(scratch: Path) -> None:
     record = [ORTCFG, "record", f"output={scratch / 'seen'}", "overwrite=true", "--"]
-    launchers = {ALONE: [], "run": launcher("default"), "record": record}
+    # Any other profile changes what the runtime itself does in a call.
+    launchers = {ALONE: [], "run": launcher("stock"), "record": record}
 
     def sample(side: str) -> Figures:
         done = subprocess.run(

@@ -17,7 +17,7 @@ from benchmarks.method import Figures, interleaved, report, run_chosen
 from benchmarks.serving import gunicorn
 
 ALONE = "alone"
-ORTCFG = str(Path(sys.executable).with_name("ortcfg"))
+ORTCFG = str(Path(__file__).resolve().parents[1] / "build/installed/bin/ortcfg")  # make installed
 
 # For each program: the library, and the least gains in CPU time and in start.
 _TARGETS = {

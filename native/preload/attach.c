@@ -90,7 +90,9 @@ EXPORTED void __gmon_start__(void) {
     Object object;
     if ((run.profile || record.folder) && object_at(__builtin_return_address(0), &object)) {
         void *found = exported_function(&object, "OrtGetApiBase");
-        if (!found && !*object.path) found = function_in_executable(&object, "OrtGetApiBase");
+        /* An executable that exports even `main`, as Node's does, hides no function. */
+        if (!found && !*object.path && !exported_function(&object, "main"))
+            found = function_in_executable(&object, "OrtGetApiBase");
         const ApiBase *base = found ? ((const ApiBase *(*)(void))found)() : NULL;
         if (base) {
             if (!guards_forks) guard_lock_against_forks();

@@ -42,6 +42,10 @@ bool take_space(Journal *journal, Share share, int64_t size, int parts) {
         if (stat(text_of(&path), &ledger)) {
             stop_recording(journal, "the recording has ended");
         } else if (blocks <= (all - ledger.st_size) / parts) {
+            /* A process that makes very many calls claims room for more of them at a time. */
+            if (share == CALLS_SHARE && journal->calls > CALLS_WRITTEN_SINGLY &&
+                ledger.st_size < all / 2)
+                blocks += all / 512;
             add_format(&claim, "%*s", (int)blocks, "");
             end = append_to_file(text_of(&path), 0600, claim.data, claim.size);
         }

@@ -11,7 +11,7 @@ Moment now(void) {
     static _Thread_local Moment reading;
     static _Thread_local unsigned read_in;
     int64_t at = nanoseconds(CLOCK_MONOTONIC);
-    if (at - reading.at > BILLION / 10000 || read_in != fork_count) {
+    if (at - reading.at > BILLION / 2000 || read_in != fork_count) {
         reading = (Moment){at, nanoseconds(CLOCK_PROCESS_CPUTIME_ID),
                            nanoseconds(CLOCK_THREAD_CPUTIME_ID), pthread_self()};
         read_in = fork_count;

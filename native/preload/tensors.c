@@ -13,26 +13,37 @@ static const struct {
     [13] = {"uint64", "<u8", 8},
 };
 
+static void set_type(Tensor *tensor, ONNXTensorElementDataType element, size_t rank) {
+    if (element <= 0 || (size_t)element >= COUNT_OF(ELEMENTS) || rank > MOST_AXES) return;
+    tensor->type = ELEMENTS[element].type;
+    tensor->layout = ELEMENTS[element].layout;
+    tensor->element_size = ELEMENTS[element].size;
+    tensor->rank = rank;
+}
+
 Tensor describe_tensor(Runtime *runtime, const char *name, const OrtValue *value) {
     const OrtcfgApi *api = &runtime->api;
     Tensor tensor = {.name = name ? name : "", .type = "other", .value = value};
     ONNXType kind;
-    OrtTensorTypeAndShapeInfo *info;
-    if (!value || !succeeded(runtime, api->GetValueType(value, &kind)) ||
-        kind != ONNX_TYPE_TENSOR || !succeeded(runtime, api->GetTensorTypeAndShape(value, &info)))
+    if (!value || !succeeded(runtime, api->GetValueType(value, &kind)) || kind != ONNX_TYPE_TENSOR)
         return tensor;
     ONNXTensorElementDataType element;
     size_t rank;
-    if (succeeded(runtime, api->GetTensorElementType(info, &element)) && element > 0 &&
-        (size_t)element < COUNT_OF(ELEMENTS) &&
-        succeeded(runtime, api->GetDimensionsCount(info, &rank)) && rank <= MOST_AXES &&
-        succeeded(runtime, api->GetDimensions(info, tensor.shape, rank))) {
-        tensor.type = ELEMENTS[element].type;
-        tensor.layout = ELEMENTS[element].layout;
-        tensor.element_size = ELEMENTS[element].size;
-        tensor.rank = rank;
+    const int64_t *shape;
+    OrtTensorTypeAndShapeInfo *info;
+    /* Newer runtimes can tell this without allocating. */
+    if (api->GetTensorElementTypeAndShapeDataReference) {
+        if (succeeded(runtime, api->GetTensorElementTypeAndShapeDataReference(value, &element,
+                                                                              &shape, &rank)))
+            set_type(&tensor, element, rank);
+        for (size_t axis = 0; axis < tensor.rank; axis++) tensor.shape[axis] = shape[axis];
+    } else if (succeeded(runtime, api->GetTensorTypeAndShape(value, &info))) {
+        if (succeeded(runtime, api->GetTensorElementType(info, &element)) &&
+            succeeded(runtime, api->GetDimensionsCount(info, &rank)))
+            set_type(&tensor, element, rank);
+        succeeded(runtime, api->GetDimensions(info, tensor.shape, tensor.rank));
+        api->ReleaseTensorTypeAndShapeInfo(info);
     }
-    api->ReleaseTensorTypeAndShapeInfo(info);
     return tensor;
 }
 

@@ -23,7 +23,7 @@ def convolution():
 @pytest.mark.parametrize("saved", ["saved.onnx", "saved.ort"])
 def test_unless_a_level_is_named_no_layout_of_this_cpu_is_saved(name, saved):
     getattr(ortcfg, name)(convolution(), profile={"session.optimized_model_filepath": saved})
-    assert b"nchwc" not in Path(saved).read_bytes()
+    assert b"ReorderOutput" not in Path(saved).read_bytes()
     [y] = ortcfg.Session(saved).run(None, {"x": np.ones((1, 32, 8, 8), np.float32)})
     assert (y == 32).all()
 
