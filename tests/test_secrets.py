@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from ortcfg.cli.verbs import VERBS
+from ortcfg.cli.declarations import VERBS
 from tests import models
 from tests.c_programs import compile_program
 from tests.processes import command

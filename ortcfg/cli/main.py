@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ortcfg.cli import endings
+from ortcfg.cli.declarations import APPLY, VERBS
 from ortcfg.cli.outcome import INTERRUPTED, Outcome
 from ortcfg.cli.streams import printing, say, usable_streams
 from ortcfg.cli.usage import help_for
 from ortcfg.cli.verb import Verb
-from ortcfg.cli.verbs import APPLY, VERBS
 from ortcfg.errors import ArgumentError
 from ortcfg.support.dependencies import absolute
 from ortcfg.support.spelling import did_you_mean

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ortcfg.cli.declarations import APPLY, VERBS
 from ortcfg.cli.verb import COMMON, Verb
-from ortcfg.cli.verbs import APPLY, VERBS
 from ortcfg.errors import ArgumentError, Problem
 from ortcfg.profiles.compiled import compose_anew, parsed_overrides
 from ortcfg.profiles.compose.hydra_keys import is_for_hydra

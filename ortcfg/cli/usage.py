@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from ortcfg.cli.declarations import APPLY, VERBS
 from ortcfg.cli.verb import COMMON, Verb
-from ortcfg.cli.verbs import APPLY, VERBS
 from ortcfg.settings.declaration import SettingSpec
 from ortcfg.settings.kinds import Choice
 

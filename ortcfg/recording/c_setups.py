@@ -17,8 +17,9 @@ def completed(noted: CSetup, folder: Path) -> Setup:
     """The setup, as the files of the recording in this folder and of its program are now."""
     try:
         program = program_options(noted.calls, [name for [name] in noted.provider_libraries])
+        options, own_settings = stored_options(program), read_program(program).settings.plain()
         callers = [name for [name] in noted.callers]
-    except (ValueError, IndexError):
+    except (ValueError, LookupError):
         raise Damaged("a setup's options have an unknown call") from None
     if not re.fullmatch(r"[0-9a-f]+", noted.name) or "\0" in (noted.path or ""):
         raise Damaged("a setup names no model")
@@ -29,8 +30,8 @@ def completed(noted: CSetup, folder: Path) -> Setup:
         sha256=None,
         opened_by=callers[0] if callers else "the program",
         callers=sorted(callers),
-        options=stored_options(program),
-        own_settings=read_program(program).settings.plain(),
+        options=options,
+        own_settings=own_settings,
         why_not_cached=why_program_is_not_cached(program, None),
         providers=list(program.available_providers),
         described=noted.described,

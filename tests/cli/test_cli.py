@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 
 from ortcfg.backends.capi.library import runtime
-from ortcfg.cli.verbs import VERBS
+from ortcfg.cli.declarations import VERBS
 from tests import models
 from tests.models import X
 from tests.processes import command

@@ -261,7 +261,7 @@ ortcfg.support.dependencies ortcfg.cache.place ortcfg.cache.records ortcfg.cache
 __future__ _blake2"""
 _FOR_THE_LAUNCHER = """ortcfg.cli ortcfg.cli.entry ortcfg.launch ortcfg.launch.environment
 ortcfg.launch.execution ortcfg.launch.preloading ortcfg.backends ortcfg.backends.install_check
-errno"""
+ortcfg.cli.launches errno"""
 _FOR_ANY_SESSION = """ortcfg.errors ortcfg.support.log ortcfg.support.forking ortcfg.support.locks
 ortcfg.support.callers ortcfg.support.kernel_files ortcfg.profiles ortcfg.profiles.chosen
 ortcfg.support.handlers_apart ortcfg.plan ortcfg.plan.facts ortcfg.plan.plan

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from ortcfg.cli.declarations import VERBS
 from ortcfg.cli.request import Command, read_request
-from ortcfg.cli.verbs import VERBS
 from ortcfg.machine.cpus import cpus_here
 from ortcfg.recording.pasting import path_override, shell_line
 from tests.processes import command

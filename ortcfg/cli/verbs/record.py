@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 
+from ortcfg.cli.declarations import VERBS
 from ortcfg.cli.endings import shell_status
 from ortcfg.cli.outcome import Outcome, shown
 from ortcfg.cli.outputs import require_free
@@ -15,7 +16,6 @@ from ortcfg.cli.request import Request
 from ortcfg.cli.result_files import ResultFiles, text_saver
 from ortcfg.cli.streams import inherited_descriptors
 from ortcfg.cli.verb import COMMON
-from ortcfg.cli.verbs import VERBS
 from ortcfg.cli.verbs.run import not_started
 from ortcfg.errors import ArgumentError, OrtcfgError
 from ortcfg.launch import execution

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from ortcfg.cli import entry
+from ortcfg.cli import launches
 from ortcfg.cli.outcome import Outcome
 from ortcfg.cli.request import Request
 from ortcfg.errors import ArgumentError
@@ -32,7 +32,7 @@ def run(request: Request) -> Outcome:
     )
     if "log" in arguments and not ask("is_folder", os.path.dirname(absolute(arguments["log"]))):
         raise ArgumentError(f"The folder of log={arguments['log']} does not exist. Create it.")
-    entry.remember(launch)
+    launches.remember(launch)
     environment = environment_for_command(launch)
     try:
         if sys.platform == "win32":

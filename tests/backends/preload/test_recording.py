@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import random
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import ortcfg
 from ortcfg.backends.capi.library import runtime
 from ortcfg.recording.checking import recorded_models
 from ortcfg.recording.contents import read_sample, sample_files
+from ortcfg.recording.summary import Summary
 from tests import models
 from tests.c_programs import compile_program, needs_preload, under
 from tests.recordings import Recorded, size_of
@@ -22,6 +24,13 @@ def record(code, *words):
     done = under("record", "output=seen", *words, "--", compile_program(code))
     assert done.returncode == 0, done.stdout + done.stderr
     return Recorded(done.returncode, done.stdout, done.stderr, Path("seen"))
+
+
+def unseal(done):
+    """Leave the recording as it is when `record` has been killed."""
+    manifest = done.folder / "recording.json"
+    unsealed = dict.fromkeys(["journals", "model_files", "hashes", "c_setups"])
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | unsealed))
 
 
 def test_sessions_calls_inputs_and_findings(dense, cli):
@@ -93,8 +102,33 @@ def test_max_size_holds_and_every_call_is_counted(dense):
 
 def test_a_recording_opens_even_if_record_was_killed(dense):
     done = record('show(open_bytes("dense.onnx", start()));')
-    manifest = done.folder / "recording.json"
-    unsealed = dict.fromkeys(["journals", "model_files", "hashes", "c_setups"])
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | unsealed))
+    unseal(done)
     [(setup, model)] = recorded_models(done.recording)
     assert setup.api == "c" and model.source == dense.read_bytes()
+
+
+def test_no_damage_to_a_setup_gives_another_error_than_ours(dense):
+    done = record("""
+        OrtSessionOptions *options = start();
+        check(ort.AddSessionConfigEntry(options, "a", "1"));
+        check(ort.AddFreeDimensionOverrideByName(options, "batch", 2));
+        show(open_bytes("dense.onnx", options));""")
+    unseal(done)
+    [journal] = done.folder.glob("processes/*.jsonl")
+    first, setup, *others = journal.read_text().splitlines()
+    draw, refused = random.Random(0), 0
+    names = (
+        "AddSessionConfigEntry AddFreeDimensionOverrideByName EnableProfiling SetIntraOpNumThreads"
+    )
+    words = [*names.split(), "RegisterCustomOpsLibrary_V2", "1", "", "../x", "\0"]
+    for _ in range(200):
+        event = json.loads(setup)
+        lists = [draw.choices(words, k=draw.randrange(4))]
+        field = draw.choice(["calls", "calls", "callers", "provider_libraries", "name", "path"])
+        event["c_setup"][field] = draw.choice(words) if field in ("name", "path") else lists
+        journal.write_text("\n".join([first, json.dumps(event), *others, ""]))
+        try:
+            Summary.of(done.recording).to_dict()
+        except ortcfg.FileError:
+            refused += 1
+    assert 0 < refused < 200
