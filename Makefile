@@ -9,6 +9,7 @@ NATIVE := pyproject.toml setup.py ortcfg/backends/capi/table.py $(wildcard nativ
 OLDEST := 1.20.1
 HYDRA_TESTS := $(patsubst %,tests/%.py,test_examples cli/test_sweeps settings/test_values \
 	profiles/test_composition profiles/test_fuzzing profiles/test_limits)
+RUNTIME_TESTS := $(addprefix tests/,backends cache launch machine measure plan recording session)
 PYTHON_VERSION := import sysconfig; print(sysconfig.get_python_version())
 SAMPLE := import importlib.util as u, pathlib as p; \
 	print(p.Path(u.find_spec("onnxruntime").origin).parent / "datasets/sigmoid.onnx")
@@ -16,8 +17,10 @@ SAMPLE := import importlib.util as u, pathlib as p; \
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export MODEL PROFILE
+# The tests start Python thousands of times, and each start would compile ortcfg anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-oldest test-cache test-differential test-hydra test-integration
+.PHONY: run test test-slow test-oldest test-cache test-differential test-hydra test-integration
 .PHONY: abi lint wheel clients installed bench bench-languages bench-starting bench-tuning docs
 .SECONDARY:
 
@@ -25,10 +28,13 @@ run: $(VENV)/with-base
 	$(BIN)/python -m ortcfg "+profile=$$PROFILE" "model=$${MODEL:-$$($(BIN)/python -c '$(SAMPLE)')}"
 
 test: $(VENV)/with-test
-	$(PYTEST) -n auto
+	$(PYTEST) -n auto -m 'not slow'
+
+test-slow: $(VENV)/with-test
+	$(PYTEST) -n auto -m slow --ignore=tests/differential
 
 test-oldest: $(VENV)/with-test build/onnxruntime-$(OLDEST)
-	PYTHONPATH="$(CURDIR)/build/onnxruntime-$(OLDEST)" $(PYTEST) -n auto
+	PYTHONPATH="$(CURDIR)/build/onnxruntime-$(OLDEST)" $(PYTEST) -n auto -m 'not slow' $(RUNTIME_TESTS)
 
 # pip is asked each time, so that a new minor version is tested as soon as it is released.
 test-cache: $(VENV)/with-test

@@ -22,6 +22,7 @@ WITH_EXAMPLES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("measuring")
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_the_examples_run(page):
@@ -34,7 +35,9 @@ def test_links(page):
         assert (page.parent / name).exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", (page.parent / name).read_text("utf-8"), re.M)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                heading.lower().replace(" ", "-").replace("'", "") for heading in headings
+            ]
 
 
 def test_every_public_name_is_documented():

@@ -9,6 +9,8 @@ from tests import manual, models
 from tests.processes import ROOT, python, run
 from tests.upgrades import RELEASES, STEPS, Step, manual_files, upgraded, upgraded_copy
 
+pytestmark = pytest.mark.slow
+
 
 def each_release_with_its_own(example):
     """Leave out a program that test_examples.py runs, or this file for a later release."""

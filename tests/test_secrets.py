@@ -14,7 +14,7 @@ from tests.c_programs import compile_program
 from tests.processes import command
 from tests.recordings import program
 
-pytestmark = pytest.mark.xdist_group("measuring")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("measuring")]
 
 MARK = "hunter2"
 PROFILE = """

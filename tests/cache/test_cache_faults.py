@@ -107,6 +107,7 @@ for at in steps:
 """
 
 
+@pytest.mark.slow
 def test_damage_deletion_and_death_at_every_step(tmp_path):
     for seed in range(3):
         built = models.dense(seed)

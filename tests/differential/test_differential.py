@@ -6,7 +6,7 @@ and lifetimes. Its standard output, the way it ends and the files that it leaves
 A folder in programs/ is a program of several files, which starts at main.py. A C program gets
 tests/c_client.h before it.
 
-`make test` tries the profiles that differ most, and `make test-differential` tries them all.
+By itself it tries the profiles that differ most, and `make test-differential` tries them all.
 """
 
 import os
@@ -21,6 +21,8 @@ import pytest
 from tests import models
 from tests.c_programs import compile_program
 from tests.processes import run
+
+pytestmark = pytest.mark.slow
 
 PROGRAMS = sorted(path for path in (Path(__file__).parent / "programs").glob("[a-z]*"))
 CPU_PROFILES = """default latency throughput low_cpu low_memory many_models many_workers fast_start

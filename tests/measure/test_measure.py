@@ -28,7 +28,7 @@ from tests.models import FLOAT, X, node, tensor
 from tests.processes import command, environ
 
 # Each measurement keeps the CPUs busy, so these run one after another.
-pytestmark = pytest.mark.xdist_group("measuring")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("measuring")]
 
 QUICK = {"rounds": 1, "duration": 0.01}
 

@@ -14,7 +14,7 @@ from ortcfg.settings.values import Settings
 from tests.processes import command, run
 from tests.recordings import program, record
 
-pytestmark = pytest.mark.xdist_group("measuring")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("measuring")]
 
 SECRET = "hunter2"
 

@@ -14,7 +14,7 @@ from tests import models
 from tests.models import FLOAT, X, node, tensor
 from tests.recordings import record
 
-pytestmark = pytest.mark.xdist_group("measuring")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("measuring")]
 
 LEVEL, PATTERN = "session.graph_optimization_level", "session.enable_mem_pattern"
 GELU = "optimization.enable_gelu_approximation"

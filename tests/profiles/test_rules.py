@@ -202,7 +202,10 @@ def test_a_model_gets_the_last_value_among_its_rules(dense, seed):
         assert found["settings"] == {"session.logid": ["base", *matching][-1]}
 
 
-def test_an_override_wins_over_a_rule_and_the_table_lists_what_rules_change(cli, profiles):
+def test_an_override_wins_over_a_rule_and_the_table_lists_what_rules_change(
+    cli, profiles, monkeypatch
+):
+    monkeypatch.setenv("COLUMNS", "400")
     words = "--config-dir", profiles(app=APP), "+profile=app", f"model={model_at('a_det_1.onnx')}"
     assert cli(*words, "format=json").json["settings"][THREADS] == 3
     assert cli(*words, f"{THREADS}=2", "format=json").json["settings"][THREADS] == 2

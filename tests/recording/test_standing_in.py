@@ -84,7 +84,7 @@ def has_ended(process):
 def test_the_variables_are_those_given(launcher, own):
     variables = {name: None for name in os.environ if name.startswith(("LC_", "LANG"))}
     variables |= {"LC_CTYPE": own, "ODD": "a\nb=\udce9"}
-    ours = (b"PYTHONPATH=", b"_ORTCFG_RUN=", b"_ORTCFG_RECORD=")
+    ours = (b"PYTHONPATH=", b"_ORTCFG_", b"LD_PRELOAD=", b"ASAN_OPTIONS=")
 
     def seen(*words):
         listed = subprocess.check_output([*words, "env", "-0"], env=environ(variables))

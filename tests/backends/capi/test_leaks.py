@@ -8,6 +8,8 @@ from ortcfg.backends.capi import _run
 from tests import models
 from tests.processes import ROOT, python, run
 
+pytestmark = pytest.mark.slow
+
 _GROWTH = """
 def growth(work, times):
     import gc, psutil

@@ -5,10 +5,13 @@ import warnings
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from onnx.backend.test.case.node import collect_testcases
 
 import ortcfg
 from ortcfg.backends.capi.library import runtime
+
+pytestmark = pytest.mark.slow
 
 _RANDOM = {"Bernoulli", "RandomUniformLike", "RandomUniform", "RandomNormal", "Multinomial"}
 

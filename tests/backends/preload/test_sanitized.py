@@ -17,7 +17,7 @@ from ortcfg.recording.reader import read_recording
 from tests.c_programs import compile_program, needs_preload, variables_under
 from tests.processes import ROOT, run
 
-pytestmark = needs_preload
+pytestmark = [pytest.mark.slow, needs_preload]
 
 PROGRAMS = ROOT / "tests/differential/programs"
 _CHECKS = ["-O1", "-g", "-Werror", "-fno-sanitize-recover=all"]
