@@ -9,7 +9,8 @@ NATIVE := pyproject.toml setup.py ortcfg/backends/capi/table.py $(wildcard nativ
 OLDEST := 1.20.1
 HYDRA_TESTS := $(patsubst %,tests/%.py,test_examples cli/test_sweeps settings/test_values \
 	profiles/test_composition profiles/test_fuzzing profiles/test_limits)
-RUNTIME_TESTS := $(addprefix tests/,backends cache launch machine measure plan recording session)
+RUNTIME_TESTS := $(addprefix tests/,backends cache launch plan session measure/test_trace.py \
+	machine/test_huge_pages.py recording/test_record.py recording/test_recorded_inputs.py)
 PYTHON_VERSION := import sysconfig; print(sysconfig.get_python_version())
 SAMPLE := import importlib.util as u, pathlib as p; \
 	print(p.Path(u.find_spec("onnxruntime").origin).parent / "datasets/sigmoid.onnx")
@@ -21,7 +22,8 @@ export MODEL PROFILE
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-slow test-oldest test-cache test-differential test-hydra test-integration
-.PHONY: abi lint wheel clients installed bench bench-languages bench-starting bench-tuning docs
+.PHONY: abi lint wheel clients integration-tools installed
+.PHONY: bench bench-languages bench-starting bench-tuning docs
 .SECONDARY:
 
 run: $(VENV)/with-base
@@ -53,10 +55,12 @@ test-hydra: test-hydra-1.3 test-hydra-1.4
 test-hydra-%: $(VENV)/with-test build/hydra-%
 	PYTHONPATH="$(CURDIR)/build/hydra-$*" $(PYTEST) -n auto $(HYDRA_TESTS)
 
-test-integration: $(VENV)/with-integration build/conda/lavapipe build/conda/python-3.14 \
-		build/conda/python-3.14t build/conda/python-3.10/with-runtime build/loaders \
-		build/conda/pytorch/with-optimum clients
+test-integration: $(VENV)/with-integration integration-tools
 	$(PYTEST) -n auto tests/integration
+
+# None of these changes the venv, so CI fetches them while other tests run.
+integration-tools: build/conda/lavapipe build/conda/python-3.14 build/conda/python-3.14t \
+	build/conda/python-3.10/with-runtime build/conda/pytorch/with-optimum build/loaders clients
 
 abi: $(VENV)/with-test build/conda/headers-oldest build/conda/headers-newest
 	$(BIN)/python -m native.abi build/conda/headers-oldest build/conda/headers-newest
@@ -132,7 +136,7 @@ build/conda/headers-newest:
 build/conda/lavapipe:
 	$(CONDA) mesa-lavapipe libvulkan-loader
 
-# PyPI's torch brings several GB of CUDA. The test joins this environment to the venv, so the two
+# PyPI's torch brings several GB of CUDA. A test joins this environment to the venv, so the two
 # need the same version of Python.
 build/conda/pytorch: | $(BIN)/python
 	$(CONDA) pytorch-cpu pip "python=$$($(BIN)/python -c '$(PYTHON_VERSION)')"
@@ -142,7 +146,7 @@ build/conda/pytorch: | $(BIN)/python
 build/conda/pytorch/with-optimum: | build/conda/pytorch
 	$(@D)/bin/python -m pip list --format=freeze | grep '^torch==' > $(@D)/constraints.txt
 	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/constraints.txt \
-		optimum-onnx 'huggingface-hub<1'
+		optimum-onnx onnxruntime 'huggingface-hub<1'
 	touch $@
 
 build/conda/python-3.10/with-runtime: | build/conda/python-3.10

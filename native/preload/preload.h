@@ -120,6 +120,7 @@ typedef struct {
 
 extern RunVariable run;
 extern RecordVariable record;
+extern bool has_standard_error;
 void read_variables(void);
 
 /* objects.c: the executable and the libraries that are loaded */

@@ -74,6 +74,8 @@ int64_t nanoseconds(clockid_t clock) {
 }
 
 void say(const char *format, ...) {
+    /* If it was closed at the start, its number may now be that of another file. */
+    if (!has_standard_error) return;
     char *message;
     va_list arguments;
     va_start(arguments, format);

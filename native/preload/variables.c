@@ -5,6 +5,7 @@
 
 RunVariable run;
 RecordVariable record;
+bool has_standard_error;
 
 /* A program may clear its environment later. This runs before its allocator has been set up. */
 static char *copy_of_variable(const char *name) {
@@ -23,6 +24,7 @@ static bool split_variable(const char *name, char **fields, size_t count) {
 }
 
 void read_variables(void) {
+    has_standard_error = fcntl(STDERR_FILENO, F_GETFD) >= 0;
     char *fields[7];
     if (split_variable("_ORTCFG_C_RUN", fields, 7)) {
         run = (RunVariable){

@@ -35,6 +35,7 @@ def test_the_onnx_node_suite(half, caplog):
     with warnings.catch_warnings(action="ignore"):
         cases = collect_testcases(None)[half::2]
     states = Counter()
+    profile = ortcfg.load_profile("fast_start", ["cache.models_from_bytes=true"])
     for case in cases:
         model, names = case.model.SerializeToString(), [i.name for i in case.model.graph.input]
         feed = dict(zip(names, map(plain, case.data_sets[0][0]), strict=True))
@@ -42,7 +43,7 @@ def test_the_onnx_node_suite(half, caplog):
             _, expected_ports, expected = open_and_run(model, feed)
         except Exception:
             continue  # It has an operator, opset or type that this runtime lacks.
-        with ortcfg.patch("fast_start"):
+        with ortcfg.patch(profile):
             for _cold_then_warm in range(2):
                 session, ports, found = open_and_run(model, feed)
                 assert ports == expected_ports, case.name

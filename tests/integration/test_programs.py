@@ -14,6 +14,7 @@ from tests.processes import ROOT, environ, run
 
 # Between them, these have every key of the shipped CPU profiles that could change a program.
 PROFILES = ["fast_start", "fast_start", "low_memory", "many_models", "reproducible"]
+WITH_PYTORCH = ROOT / "build/conda/pytorch/bin/python"  # It does not have ortcfg.
 
 
 def launcher(profile):
@@ -26,12 +27,16 @@ def opens(stderr):
 
 @pytest.mark.parametrize("name", [*programs.NAMES, "transformer"])
 def test_a_program_gives_the_same_outputs(name, tmp_path):
-    words = [sys.executable, "-m", "benchmarks.programs", name, *files_for(name, tmp_path)]
+    python = WITH_PYTORCH if name == "transformer" else sys.executable
+    words = [python, "-m", "benchmarks.programs", name, *files_for(name, tmp_path)]
 
     def outputs(*before):
         file = tmp_path / "outputs.npz"
         done = run(*before, *words, "--requests=1", f"--outputs={file}", cwd=ROOT, timeout=600)
         assert done.returncode == 0, done.stderr
+        # `reproducible` rightly warns of a model that draws random numbers.
+        if "+profile=reproducible" not in before:
+            assert done.stderr.count("ortcfg: ") == len(opens(done.stderr)), done.stderr
         return list(np.load(file).values()), opens(done.stderr)
 
     expected, _ = outputs()

@@ -120,7 +120,7 @@ def test_a_programs_own_custom_operators_stay(made_under_the_patch):
         return options
 
     earlier = make()
-    with ortcfg.patch("fast_start"):
+    with ortcfg.patch(ortcfg.load_profile("fast_start", ["cache.models_from_bytes=true"])):
         for _cold_then_warm in range(2):
             options = make() if made_under_the_patch else earlier
             session = onnxruntime.InferenceSession(upper_case(), options)

@@ -202,12 +202,17 @@ def test_a_model_gets_the_last_value_among_its_rules(dense, seed):
         assert found["settings"] == {"session.logid": ["base", *matching][-1]}
 
 
-def test_an_override_wins_over_a_rule_and_the_table_lists_what_rules_change(
-    cli, profiles, monkeypatch
-):
+def test_an_override_wins_over_a_rule(described, profiles):
+    def threads(*overrides):
+        profile = ortcfg.load_profile("app", overrides, config_dir=profiles(app=APP))
+        return described(model_at("a_det_1.onnx"), profile)["settings"][THREADS]
+
+    assert (threads(), threads(f"{THREADS}=2")) == (3, 2)
+    assert threads(f"{THREADS}=2", f"models.detector.{THREADS}=5") == 5
+
+
+def test_the_table_lists_what_each_rule_changes(cli, profiles, monkeypatch):
     monkeypatch.setenv("COLUMNS", "400")
-    words = "--config-dir", profiles(app=APP), "+profile=app", f"model={model_at('a_det_1.onnx')}"
-    assert cli(*words, "format=json").json["settings"][THREADS] == 3
-    assert cli(*words, f"{THREADS}=2", "format=json").json["settings"][THREADS] == 2
-    table = cli(*words[:-1]).out
-    assert "detector" in table and "large" in table and table.count(THREADS) == 3
+    table = cli("--config-dir", profiles(app=APP), "+profile=app").out
+    assert f"models.large.{THREADS}" in table
+    assert "models.detector.session.graph_optimization_level" in table

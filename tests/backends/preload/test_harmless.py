@@ -144,3 +144,10 @@ def test_our_own_sessions_are_planned_and_recorded_once(dense):
     under("record", "output=seen", "--", sys.executable, "-c", code)
     [model] = json.loads(Path("seen/summary.json").read_text())["models"]
     assert (model["api"], model["sessions"]) == ("ortcfg", 1)
+
+
+@pytest.mark.parametrize("redirection", ["2>&-", "2>/dev/full"])
+def test_a_standard_error_that_is_closed_or_full(dense, redirection):
+    program = compile_program('fopen("own", "w");' + BY_PATH)
+    done = under("run", "verbose=true", "--", "sh", "-c", f"{program} {redirection}")
+    assert (done.returncode, float(done.stdout), Path("own").read_text()) == (0, answer(), "")
