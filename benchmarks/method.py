@@ -1,11 +1,14 @@
 """Shuffled, interleaved rounds, and a line of the table for each ratio."""
 
 import compileall
+import json
 import math
 import os
 import random
+import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -13,9 +16,39 @@ from statistics import median
 
 from ortcfg.backends.capi.library import runtime
 from ortcfg.machine.cpus import this_cpu
-from ortcfg.measure.statistics import estimate
+from ortcfg.results.statistics import Estimate, estimate
 
 Figures = dict[str, float]
+
+ORTCFG = [sys.executable, "-m", "ortcfg"]
+
+
+def output_of(*command: object) -> str:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return done.stdout
+
+
+def program(name: str, *words: object) -> list[str]:
+    """The command of a module of `benchmarks.programs`."""
+    return [sys.executable, "-m", "benchmarks.programs", name, *map(str, words)]
+
+
+def whole_run(command: Sequence[str], profile: str | None) -> Figures:
+    """The figures that a program prints, with the time and the CPU time of the whole command."""
+    launcher = [*ORTCFG, "run", f"+profile={profile}", "--"] if profile else []
+    before, started = os.times(), time.perf_counter()
+    figures = json.loads(output_of(*launcher, *command))
+    after, seconds = os.times(), time.perf_counter() - started
+    cpu = sum(after[2:4]) - sum(before[2:4])
+    return figures | {"whole s": seconds, "CPU s": cpu}
+
+
+def ratio_of(figure: str, top: list[Figures], bottom: list[Figures]) -> Estimate:
+    """Paired by round, with a 95% interval."""
+    logs = [math.log(a[figure] / b[figure]) for a, b in zip(top, bottom, strict=True)]
+    return estimate(logs, "p50", confidence=0.95)
 
 
 def heading() -> None:
@@ -57,8 +90,7 @@ def report(
 ) -> None:
     """Print top / bottom, paired by round, against its target."""
     tops, bottoms = ([sample[figure] for sample in side] for side in (top, bottom))
-    logs = [math.log(a / b) for a, b in zip(tops, bottoms, strict=True)]
-    ratio, (low, high), _ = estimate(logs, "p50", confidence=0.95)
+    ratio, (low, high), _ = ratio_of(figure, top, bottom)
     target = f">= {at_least:.3g}" if at_least else f"<= {at_most}" if at_most < math.inf else ""
     outcome = "met" if at_least <= ratio <= at_most else "MISSED"
     print(

@@ -49,6 +49,10 @@ def decoder(scratch: Path) -> str:
     return str(path)
 
 
+def decoder_files(scratch: Path) -> list[str]:
+    return [decoder(scratch), _download("distilbert/distilgpt2", "tokenizer.json")]
+
+
 def sigmoid() -> str:
     return str(Path(find_spec("onnxruntime").origin).parent / "datasets/sigmoid.onnx")
 

@@ -52,8 +52,8 @@ def first_output(side, model):
 def driven(side, model, seconds=1.5, **workload):
     from statistics import median
 
-    from ortcfg.measure.metrics import Workload
-    from ortcfg.measure.workload import drive
+    from ortcfg.measure.subjects.model.workload import drive
+    from ortcfg.results.metrics import Workload
 
     open_session, feed = opener(side), tokens()
     sessions = [open_session(model) for _ in range(workload.get("sessions", 1))]

@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     )
     from ortcfg.launch.patching import patch
     from ortcfg.measure.bench import bench
-    from ortcfg.measure.results import BenchResult
-    from ortcfg.measure.tune import TuneResult, tune
+    from ortcfg.measure.bench_result import BenchResult
+    from ortcfg.measure.tuning.tune import TuneResult, tune
     from ortcfg.profiles.loading import load_profile, register_profiles
     from ortcfg.profiles.options import SessionOptions
     from ortcfg.profiles.profile import Profile
@@ -72,7 +72,7 @@ __all__ = [
 # Each name is imported at its first use, so that a program pays only for what it takes.
 _MODULES = {
     "ArgumentError": "errors",
-    "BenchResult": "measure.results",
+    "BenchResult": "measure.bench_result",
     "FileError": "errors",
     "InferenceSession": "backends.official.inference_session",
     "InputError": "errors",
@@ -88,7 +88,7 @@ _MODULES = {
     "Session": "session.session",
     "SessionOptions": "profiles.options",
     "StateError": "errors",
-    "TuneResult": "measure.tune",
+    "TuneResult": "measure.tuning.tune",
     "bench": "measure.bench",
     "cpu_allocator_info": "backends.capi.allocator_info",
     "describe": "backends.report",
@@ -98,7 +98,7 @@ _MODULES = {
     "onnxruntime_options": "backends.official.export",
     "patch": "launch.patching",
     "register_profiles": "profiles.loading",
-    "tune": "measure.tune",
+    "tune": "measure.tuning.tune",
 }
 
 

@@ -28,11 +28,12 @@ for _ in range(arguments.requests):
     outputs = request()
     latencies.append((time.perf_counter() - started) * 1000)
     time.sleep(arguments.pause)
-cpu_ms = (time.process_time() - cpu_at_start) * 1000 / arguments.requests
+cpu_ms = (time.process_time() - cpu_at_start) * 1000 / max(arguments.requests, 1)
 
 if arguments.outputs:
     np.savez(arguments.outputs, *outputs)
 with open("/proc/self/status") as status:
     peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
-figures = {"ms": median(latencies), "CPU ms": cpu_ms, "peak MiB": peak}
+figures = {"ms": median(latencies or [0]), "CPU ms": cpu_ms, "peak MiB": peak}
+figures |= {name: median(values) for name, values in getattr(program, "figures", {}).items()}
 print(json.dumps(figures | {"first answer": first_answer}))

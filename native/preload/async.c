@@ -13,7 +13,8 @@ struct Job {
 static void finish(void *job_pointer, OrtValue **outputs, size_t count, OrtStatus *status) {
     Job job = *(Job *)job_pointer;
     free(job_pointer);
-    end_call(&job.begun, status);
+    job.call.outputs = outputs;
+    end_call(&job.begun, &job.call, status);
     job.callback(job.data, outputs, count, status);
 }
 
@@ -96,7 +97,7 @@ OrtStatus *on_RunAsync(Runtime *runtime, OrtSession *handle, const OrtRunOptions
         runtime->api.RunAsync(handle, options ? options : session->run_options, input_names, inputs,
                               input_count, output_names, output_count, outputs, finish, job);
     if (status) {
-        end_call(&job->begun, true);
+        end_call(&job->begun, &job->call, true);
         free(job);
     }
     return status;

@@ -145,6 +145,7 @@ void end_journal(Runtime *runtime) {
     Journal *journal = runtime->journal;
     if (journal && journal->fork_count == fork_count && !journal->has_stopped) {
         flush(journal, 0);
+        add_snapshot(journal);
         Text event = {0};
         add_format(&event, "{\"exit\": {\"at\": %llde-9}}",
                    (long long)(nanoseconds(CLOCK_MONOTONIC) - record.started));

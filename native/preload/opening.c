@@ -100,7 +100,8 @@ static bool load(const Opening *opening, const Text *plan, const OrtSessionOptio
         /* Eviction reads this as the time of the last use. */
         utimensat(AT_FDCWD, line.field[3], NULL, 0);
     } else {
-        OrtStatus *status = create(opening, opening->path, options);
+        bool is_replaced = first_line(plan, "replacement", &line);
+        OrtStatus *status = create(opening, is_replaced ? line.field[1] : opening->path, options);
         if (status) add_format(reason, "%s", runtime->api.GetErrorMessage(status));
         if (!succeeded(runtime, status)) return false;
     }
@@ -217,6 +218,8 @@ static OrtStatus *open_session(const Opening *opening) {
     Line report = {0};
     Session *kept = NULL;
     OrtStatus *status;
+    Threads threads;
+    if (record.folder) list_threads(&threads);
     add_session_facts(&facts, opening);
     if (run.profile) {
         add_common_facts(&facts, opening->runtime);
@@ -228,7 +231,8 @@ static OrtStatus *open_session(const Opening *opening) {
     if (!status && record.folder &&
         (kept || (kept = new_session(opening->runtime, *opening->session)))) {
         add_callers(&facts, opening->runtime);
-        record_open(kept, &facts, opening->bytes, report.count ? report.field[4] : NULL, started);
+        record_open(kept, &facts, opening->bytes, report.count ? report.field[4] : NULL, started,
+                    &threads);
     }
     clear(&facts);
     clear(&plan);

@@ -239,6 +239,7 @@ typedef struct Session {
     /* recorder.c */
     Text setup;
     uint64_t model;
+    bool is_from_node;
     int64_t opened;       /* by the calendar's clock */
     Journal *declared_in; /* The numbers below are those that it has there. */
     unsigned number, setup_number;
@@ -307,7 +308,19 @@ typedef struct {
 } Tally;
 
 typedef enum { DATA_SHARE, CALLS_SHARE, EVENTS_SHARE } Share;
-enum { TALLY_ROOM = 16384 };
+enum { TALLY_ROOM = 16384, MOST_THREADS = 1024 };
+
+typedef struct {
+    unsigned count;
+    int ids[MOST_THREADS];
+} Threads;
+
+typedef struct {
+    int64_t first_at, next_due, first_other_cpu, ended_pool_cpu;
+    Threads pool;
+    int64_t pool_cpu[MOST_THREADS]; /* as last seen */
+    Text libraries;
+} Snapshots;
 
 struct Journal {
     unsigned fork_count;
@@ -322,6 +335,7 @@ struct Journal {
     } *unlisted; /* by the number of the setup */
     unsigned unlisted_size;
     Moment last_end;
+    Snapshots snapshots;
     Tally tallies[TALLY_ROOM];
 };
 
@@ -356,27 +370,42 @@ bool publish_draft(int descriptor, Text *draft, const char *path, bool is_whole)
 /* samples.c. The caller holds the lock. */
 
 void keep_model(Journal *journal, uint64_t hash, ModelBytes bytes);
-/* Store these inputs if they add enough to the model's. `path` then names the new file. */
-void offer_sample(Runtime *runtime, const Session *session, uint64_t key, unsigned call_number,
-                  const Tensor *inputs, size_t count, Text *path);
+
+typedef struct {
+    Text stem; /* the path of the call's files without their endings, or empty if it has none */
+    int parts_for_outputs; /* They may take one part in this many of the space, or none for 0. */
+} KeptCall;
+
+/* Store these inputs if they add enough to the model's, or else the small ones. */
+KeptCall offer_sample(Runtime *runtime, const Session *session, uint64_t key, unsigned call_number,
+                      const Tensor *inputs, size_t count);
+void keep_outputs(Runtime *runtime, const KeptCall *kept, const Call *call);
 uint64_t size_class(const Tensor *inputs, size_t count);
+
+/* snapshots.c. The caller holds the lock, except for the first. */
+
+void list_threads(Threads *threads);
+/* The threads that have begun since that list was made are a session's pool. */
+void add_pool_threads(Journal *journal, const Threads *before);
+void add_snapshot(Journal *journal);
 
 /* recorder.c */
 
 Moment now(void);
 void record_open(Session *session, const Text *facts, ModelBytes bytes, const char *described,
-                 Moment started);
+                 Moment started, const Threads *before);
 void record_close(const Session *session);
 
 typedef struct {
     Journal *journal; /* It is NULL for a call that is not recorded. */
     unsigned session, setup, signature;
     Tally *counted;
-    Text sample;
+    Runtime *runtime;
+    KeptCall sample;
     Moment started;
 } Begun;
 
 Begun begin_call(Session *session, const char *method, const Call *call);
-void end_call(Begun *begun, bool has_failed);
+void end_call(Begun *begun, const Call *call, bool has_failed);
 
 #endif

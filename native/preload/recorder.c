@@ -2,6 +2,8 @@
  */
 #include "preload.h"
 
+#include <sys/syscall.h>
+
 /* After this many signatures, a call is filed under an earlier one of about its size. */
 enum { MOST_SIGNATURES = 2048, INPUTS_ON_THE_STACK = 8 };
 
@@ -51,6 +53,8 @@ static void describe_setup(Session *session, const Text *facts, ModelBytes bytes
                (long long)nanoseconds_of(file.st_mtim));
     session->model = has_path ? xxh64(text_of(setup), setup->size) : xxh64(bytes.data, bytes.size);
     add_format(setup, ", \"name\": \"%016llx\"", (unsigned long long)session->model);
+    for (Line caller = {0}; next_line(facts, "caller", &caller);)
+        session->is_from_node |= strstr(caller.field[1], ".node") != NULL;
     add_lines_as_json(setup, "calls", facts, "call");
     add_lines_as_json(setup, "callers", facts, "caller");
     add_lines_as_json(setup, "provider_libraries", facts, "provider_library");
@@ -80,7 +84,7 @@ static void declare(Journal *journal, Session *session, Moment started, Moment e
 }
 
 void record_open(Session *session, const Text *facts, ModelBytes bytes, const char *described,
-                 Moment started) {
+                 Moment started, const Threads *before) {
     Moment ended = now();
     session->opened = nanoseconds(CLOCK_REALTIME) - (ended.at - started.at);
     describe_setup(session, facts, bytes, described);
@@ -90,6 +94,8 @@ void record_open(Session *session, const Text *facts, ModelBytes bytes, const ch
     if (journal && !journal->has_stopped) {
         declare(journal, session, started, ended, "opened");
         if (bytes.data) keep_model(journal, session->model, bytes);
+        add_pool_threads(journal, before);
+        if (ended.at >= journal->snapshots.next_due) add_snapshot(journal);
         journal->last_end = now();
     }
     unlock();
@@ -120,8 +126,9 @@ static uint64_t key_of_inputs(const Session *session, const Tensor *inputs, size
     return hash;
 }
 
-static unsigned add_signature(Journal *journal, uint64_t key, const char *method, const Call *call,
-                              const Tensor *inputs, size_t count) {
+static unsigned add_signature(Journal *journal, const Session *session, uint64_t key,
+                              const char *method, const Call *call, const Tensor *inputs,
+                              size_t count) {
     Text event = {0};
     add_format(&event, "{\"signature\": {\"key\": \"%016llx\", \"method\": \"%s\", \"inputs\": [",
                (unsigned long long)key, method);
@@ -138,7 +145,11 @@ static unsigned add_signature(Journal *journal, uint64_t key, const char *method
         if (index) add_format(&event, ", ");
         add_json(&event, call->output_names[index] ? call->output_names[index] : "");
     }
-    add_format(&event, "], \"run_options\": %s}}", call->options ? "{}" : "null");
+    /* The first thread of Node runs its event loop. */
+    bool in_event_loop =
+        session->is_from_node && strcmp(method, "run_async") && syscall(SYS_gettid) == getpid();
+    add_format(&event, "], \"run_options\": %s, \"in_event_loop\": %s}}",
+               call->options ? "{}" : "null", in_event_loop ? "true" : "false");
     add_event(journal, &event);
     return journal->signatures++;
 }
@@ -164,7 +175,9 @@ static void file_call(Begun *begun, Session *session, const char *method, const 
             begun->signature = of_size->number;
             return;
         }
-        begun->signature = add_signature(journal, inputs_key, method, call, inputs, count);
+        begun->signature = add_signature(journal, session, inputs_key, method, call, inputs, count);
+        /* A call of a new size may make the arena grow. */
+        if (of_size && !of_size->count) journal->snapshots.next_due = 0;
         if (of_size) *of_size = (Tally){of_size->key, begun->signature, 1};
         if (!(known = tally_of(journal, key, true))) return;
         known->number = begun->signature;
@@ -172,8 +185,8 @@ static void file_call(Begun *begun, Session *session, const char *method, const 
     begun->signature = known->number;
     begun->counted = known;
     if (is_sampled(++known->count))
-        offer_sample(session->runtime, session, inputs_key, known->count, inputs, count,
-                     &begun->sample);
+        begun->sample =
+            offer_sample(session->runtime, session, inputs_key, known->count, inputs, count);
 }
 
 Begun begin_call(Session *session, const char *method, const Call *call) {
@@ -196,6 +209,7 @@ Begun begin_call(Session *session, const char *method, const Call *call) {
         }
         const Tensor *inputs = call->binding ? bound_inputs(call->binding, &count) : given;
         file_call(&begun, session, method, call, inputs, count);
+        begun.runtime = session->runtime;
         begun.session = session->number;
         begun.setup = session->setup_number;
     }
@@ -214,7 +228,7 @@ static int64_t cpu_of_others(Moment earlier, Moment later) {
     return others > 0 ? others : 0;
 }
 
-void end_call(Begun *begun, bool has_failed) {
+void end_call(Begun *begun, const Call *call, bool has_failed) {
     Journal *journal = begun->journal;
     if (!journal) return;
     Moment started = begun->started, ended = now();
@@ -222,7 +236,12 @@ void end_call(Begun *begun, bool has_failed) {
     if (journal->fork_count == fork_count && !journal->has_stopped) {
         /* A replay of these inputs would fail too. */
         if (has_failed && begun->counted) begun->counted->count--;
-        if (has_failed && begun->sample.size) unlink(text_of(&begun->sample));
+        if (has_failed && begun->sample.stem.size) {
+            add_format(&begun->sample.stem, ".npz");
+            unlink(text_of(&begun->sample.stem));
+        }
+        if (!has_failed && begun->sample.parts_for_outputs)
+            keep_outputs(begun->runtime, &begun->sample, call);
         Tally *thread =
             tally_of(journal, KEY(THREAD, (uint64_t)started.thread), journal->threads < 1024);
         if (thread && !thread->count++) thread->number = journal->threads++;
@@ -239,7 +258,8 @@ void end_call(Begun *begun, bool has_failed) {
         };
         journal->last_end = ended;
         add_call_row(journal, begun->setup, ended.at - started.at, &row);
+        if (ended.at >= journal->snapshots.next_due) add_snapshot(journal);
     }
     unlock();
-    clear(&begun->sample);
+    clear(&begun->sample.stem);
 }

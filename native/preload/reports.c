@@ -45,8 +45,9 @@ void announce_without_profile(const char *path, const char *reason, int64_t star
     add_format(&fields, "\"model\": ");
     add_json(&fields, text_of(&name));
     /* The reason is left out, because a message of the runtime may quote a secret. */
-    add_format(&fields, ", \"profile\": null, \"rules\": [], \"settings\": {}, \"sources\": {}, "
-                        "\"skipped\": {}, \"providers\": [], \"cache\": \"off\"");
+    add_format(&fields,
+               ", \"profile\": null, \"rules\": [], \"settings\": {}, \"sources\": {}, "
+               "\"skipped\": {}, \"replaced_by\": null, \"providers\": [], \"cache\": \"off\"");
     log_session(text_of(&fields), (nanoseconds(CLOCK_MONOTONIC) - started) / 1000);
     clear(&name);
     clear(&fields);

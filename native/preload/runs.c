@@ -29,7 +29,7 @@ static OrtStatus *run_and_record(Runtime *runtime, OrtSession *handle, const cha
     Session *session = find_session(handle);
     Begun begun = begin_call(session, method, call);
     OrtStatus *status = run_call(runtime, session, handle, call);
-    end_call(&begun, status);
+    end_call(&begun, call, status);
     return status;
 }
 

@@ -68,6 +68,8 @@ def until_accepted(gather_facts: Callable[[], Facts], attempt: Callable[[Facts],
 
 def apply(plan: Plan, facts: Facts, back_end: BackEnd[T]) -> T:
     require_room_for_threads(plan)
+    if plan.replacement:
+        facts = facts._replace(model_path=plan.replacement, model_bytes=None)
     if plan.entry:
         session = _open_entry(plan, plan.entry, facts, back_end)
     else:

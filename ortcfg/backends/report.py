@@ -77,6 +77,7 @@ def line_around_time(report: Report) -> tuple[str, str]:
     parts = {
         "profile": report["profile"] or "(unnamed)",
         "rules": ", ".join(report["rules"]),
+        "replaced by": report["replaced_by"],
         "cache": report["cache"],
         "providers": ", ".join(report["providers"]),
         "settings": ", ".join(f"{key}={value!r}" for key, value in report["settings"].items()),
@@ -94,9 +95,10 @@ def describe(session: object) -> dict[str, Any]:
             was opened under `ortcfg.patch` or `ortcfg run`.
 
     Returns:
-        `model`, `profile`, `rules` (those that matched), `settings` (flat, with `auto` as its
-        number), `sources` (where each was set), `skipped` (key to reason), `providers`, `cache`
-        (`hit`, `built`, `skipped` or `off`) and `load_ms`.
+        `model`, `replaced_by` (the model that was opened in its place, or None), `profile`,
+        `rules` (those that matched), `settings` (flat, with `auto` as its number), `sources` (where
+        each was set), `skipped` (key to reason), `providers`, `cache` (`hit`, `built`, `skipped` or
+        `off`) and `load_ms`.
 
     Raises:
         ArgumentError: ortcfg did not open this session.

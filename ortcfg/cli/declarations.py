@@ -1,10 +1,10 @@
 """The verbs and their arguments. A verb's code is imported only when it runs."""
 
 from ortcfg.cli.measuring_verbs import MEASURING_VERBS
-from ortcfg.cli.verb import INPUTS, MODEL, OVERWRITE, Verb, output_file
-from ortcfg.measure.arguments import GENERATING
+from ortcfg.cli.verb import INPUTS, MODEL, MODEL_DIR, OVERWRITE, Verb, output_file
+from ortcfg.measure.arguments import GENERATING, TOLERANCE
 from ortcfg.settings.declaration import SettingSpec
-from ortcfg.settings.kinds import FLAG, PATH, TEXT, Choice, Size
+from ortcfg.settings.kinds import FLAG, PATH, TEXT, Choice, ListOf, Size
 
 _ALLOW_LOSS = SettingSpec("allow_loss", FLAG, "Go on without what the other tool cannot carry.")
 _NATIVE = SettingSpec("native", FLAG, "False reaches only Python, and preloads no library.")
@@ -43,6 +43,7 @@ _NAMED = (
             output_file("report", "An HTML page with a timeline. Needs the report extra."),
             SettingSpec("keep_inputs", FLAG, "False keeps the inputs' shapes, and no values."),
             SettingSpec("max_size", Size(2**20), "The most that the folder may hold: 256MiB."),
+            SettingSpec("fail_on", ListOf(TEXT), "Findings that make the exit status 1, by code."),
             _NATIVE,
             OVERWRITE,
         ),
@@ -67,7 +68,9 @@ _NAMED = (
         (
             SettingSpec("depth", Choice("files", "runtime"), "files needs no runtime or device."),
             MODEL,
-            SettingSpec("recording", PATH, "A recording, whose models and options it must suit."),
+            SettingSpec("recording", PATH, "A recording, whose kept calls it must answer alike."),
+            MODEL_DIR,
+            TOLERANCE,
             SettingSpec(
                 "shapes.*", GENERATING[0].kind, "A size to compare with a tuned profile's."
             ),

@@ -11,11 +11,12 @@ from ortcfg.cli.outcome import INTERRUPTED, Cell, Table
 from ortcfg.cli.outputs import require_free
 from ortcfg.cli.request import Request
 from ortcfg.errors import ArgumentError
-from ortcfg.measure.answer import metric_table
-from ortcfg.measure.results import BenchResult
 from ortcfg.model.source import Model
 from ortcfg.recording.folder import require_not_part_of
 from ortcfg.recording.reader import read_recording
+from ortcfg.reports.comparison import metric_table
+from ortcfg.reports.notes import conditions_line
+from ortcfg.results.measurement import Measurement
 
 # The library functions take all the other arguments, under the same names.
 _COMMAND_LINE_ONLY = (
@@ -37,6 +38,7 @@ def refuse_with(subject: str, request: Request, *sections: str) -> None:
 
 def require_writable_outputs(request: Request, profiles: Sequence[ortcfg.Profile]) -> None:
     """Refuse now what would otherwise fail only after the measuring."""
+    request.refuse_without("recording", "model_dir")
     if "recording" in request.arguments:
         refuse_with("recording=", request, "model", "inputs", "shapes", "workload")
         models = _files_of(request.arguments["recording"])
@@ -44,14 +46,16 @@ def require_writable_outputs(request: Request, profiles: Sequence[ortcfg.Profile
     elif request.program:
         models = []
     else:
-        models = _as_list(request.required("model", "FILE.onnx, or recording=DIR"))
+        models = _as_list(
+            request.required("model", "FILE.onnx, recording=DIR, or a command after --")
+        )
     for model in models or [None]:
         for inputs in _as_list(request.arguments.get("inputs")):
             single = request.arguments.changed({"model": model, "inputs": inputs})
             opened = None if model is None else Model.of(model)
             require_free(request._replace(arguments=single), opened, profiles)
     if "report" in request.arguments:
-        import_module("ortcfg.measure.drawing")  # This fails without matplotlib.
+        import_module("ortcfg.reports.pages.drawing")  # This fails without matplotlib.
 
 
 def _files_of(recording: str) -> list[Any]:
@@ -79,7 +83,7 @@ def library_keywords(request: Request) -> dict[str, Any]:
             keywords.setdefault(section, {})[name] = value
         elif key not in _COMMAND_LINE_ONLY:
             keywords[key] = value
-    if isinstance(keywords.get("inputs"), tuple) and not isinstance(keywords["model"], tuple):
+    if isinstance(keywords.get("inputs"), tuple) and not isinstance(keywords.get("model"), tuple):
         raise ArgumentError(
             "inputs=[...] has an item for each of several models. "
             "For one model, put the files in a folder, and name that."
@@ -87,14 +91,14 @@ def library_keywords(request: Request) -> dict[str, Any]:
     return keywords
 
 
-def table_view(result: BenchResult) -> list[Cell | Table]:
-    table = metric_table(result.profiles)
+def table_view(measurement: Measurement) -> list[Cell | Table]:
+    table = metric_table(measurement)
     view: list[Cell | Table] = []
     if table.rows:
         view.append(Table(table.heading, table.rows))
     if table.folded:
         view.append((table.folded_line(), "quiet"))
-    return [*view, (result._conditions(), "quiet")]
+    return [*view, (conditions_line(measurement.conditions), "quiet")]
 
 
 def status_of(interrupted: bool, errors: Sequence[str]) -> int:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ortcfg.cli.verb import INPUTS, MODEL, OVERWRITE, Verb, output_file
+from ortcfg.cli.verb import INPUTS, MODEL, MODEL_DIR, OVERWRITE, Verb, output_file
 from ortcfg.measure.arguments import BENCH, TRACE, TUNE
 from ortcfg.settings.declaration import SettingSpec
 from ortcfg.settings.kinds import PATH, TEXT, Kind, ListOf
@@ -47,10 +47,11 @@ _MEASURING = (
     SettingSpec(
         "inputs",
         _PathForEachModel(may_be_null=True),
-        "An .npz or .npy file or a folder of them, or [a,b] for several models. Unset, they are "
-        "generated.",
+        "An .npz or .npy file, a folder of them or a recording, or [a,b] for several models. "
+        "Unset, they are generated.",
     ),
     _RECORDING,
+    MODEL_DIR,
     _REPORT,
     OVERWRITE,
 )
@@ -62,6 +63,9 @@ MEASURING_VERBS = (
         (
             SettingSpec("profiles", ListOf(ListOf(TEXT)), "The profiles, the baseline first."),
             output_file("output", "A JSON file for the raw samples."),
+            SettingSpec(
+                "fail_on", ListOf(TEXT), "Metrics in which a loss makes the exit status 1."
+            ),
             *_MEASURING,
             *BENCH,
         ),
@@ -75,7 +79,7 @@ MEASURING_VERBS = (
     ),
     Verb(
         "tune",
-        "Search for a better profile, and confirm it.",
+        "Search for a better profile for a command, a recording or a model, and confirm it.",
         (
             output_file(
                 "output", "A YAML file for the profile, or a .json file for the raw samples."
@@ -85,14 +89,17 @@ MEASURING_VERBS = (
             SettingSpec("space.*", _CheckedLater(), "The values to try for a key."),
             *TUNE,
         ),
+        takes_program=True,
         unless_named="stock",
         job_files=(("output", "profile.yaml"), ("samples", "result.json")),
         epilogue="If the budget ends before there is an answer, tune writes no profile, names a "
-        "budget that would do, and exits with 1.",
+        "budget that would do, and exits with 1.\n"
+        "A command is run many times, with no standard input. Stop a server with Ctrl-C.\n"
+        "  ortcfg tune objective=cpu output=app.yaml -- python app.py",
     ),
     Verb(
         "trace",
         "Say where a model's time goes: by operator type, node and provider.",
-        (MODEL, INPUTS, _RECORDING, _REPORT, OVERWRITE, *TRACE),
+        (MODEL, INPUTS, _RECORDING, MODEL_DIR, _REPORT, OVERWRITE, *TRACE),
     ),
 )

@@ -22,12 +22,3 @@ class Outcome(NamedTuple):
     view: Sequence[Cell | Table]  # for people
     messages: Sequence[str] = ()  # for standard error, in either format
     status: int = 0
-
-
-def shown(value: Any) -> str:
-    """A value as an override would spell it."""
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(shown, value))}]"
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{shown(item)}" for key, item in value.items()) + "}"
-    return str(value).lower() if isinstance(value, bool) else str(value)

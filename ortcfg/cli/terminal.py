@@ -14,6 +14,7 @@ from ortcfg.cli.outcome import Cell, Outcome, Table
 from ortcfg.cli.streams import say
 
 _STYLES = {"better": "bold green", "worse": "bold red", "quiet": "dim", "strong": "bold"}
+_PROGRESS_LINES = 5
 _PIPE_WIDTH = 10_000  # In a pipe no line is wrapped, so that grep sees each row whole.
 
 
@@ -59,10 +60,11 @@ def _text(cell: Cell) -> Text:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[float, str], None]]:
+def progress_bar(in_any_stream: bool = False) -> Iterator[Callable[[float, str], None]]:
     """A function that shows the share done and a name, on a terminal's standard error.
 
-    The bar is redrawn only when that is called, so it takes no CPU during a sample.
+    The bar is redrawn only when that is called, so it takes no CPU during a sample. With
+    `in_any_stream`, a standard error that is no terminal gets a line for each fifth.
     """
     console = Console(stderr=True)
     columns = (
@@ -70,13 +72,20 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
         rich.progress.TaskProgressColumn(),
         rich.progress.TextColumn("{task.description}", markup=False),
     )
-    with rich.progress.Progress(
-        *columns,
-        console=console,
-        auto_refresh=False,
-        transient=True,
-        disable=not console.is_terminal,
-    ) as bar:
-        task = bar.add_task("preparing", total=1)
-        bar.refresh()
-        yield lambda share, name: bar.update(task, completed=share, description=name, refresh=True)
+    bar = rich.progress.Progress(*columns, console=console, auto_refresh=False, transient=True)
+    task, steps_shown = bar.add_task("", total=1), set[int]()
+
+    def show_progress(share: float, name: str) -> None:
+        step = int(share * _PROGRESS_LINES)
+        if console.is_terminal:
+            bar.start()  # Until the first call, the terminal is left to a command's own output.
+            bar.update(task, completed=share, description=name, refresh=True)
+        elif in_any_stream and step not in steps_shown:
+            steps_shown.add(step)
+            say([f"ortcfg: {min(share, 1):.0%} of the budget: {name}"])
+
+    try:
+        yield show_progress
+    finally:
+        if bar.live.is_started:
+            bar.stop()

@@ -31,8 +31,11 @@ COMMON = (
 )
 
 MODEL = SettingSpec("model", PATH, "An .onnx or .ort file.")
+MODEL_DIR = SettingSpec("model_dir", PATH, "The folder that has the recording's models now.")
 INPUTS = SettingSpec(
-    "inputs", PATH, "An .npz or .npy file, or a folder of them. Unset, they are generated."
+    "inputs",
+    PATH,
+    "An .npz or .npy file, a folder of them or a recording. Unset, they are generated.",
 )
 OVERWRITE = SettingSpec("overwrite", FLAG, "Replace files that exist.")
 

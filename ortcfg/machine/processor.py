@@ -43,6 +43,18 @@ def features() -> list[str]:
     return [_architecture(), name(), *_usable_features(), *sorted(listed.split())]
 
 
+def features_checksum() -> str:
+    """It tells two processors of one name apart."""
+    import zlib  # Imported late: no start needs it.
+
+    return f"{zlib.crc32(' '.join(features()).encode()):08x}"
+
+
+def can_saturate() -> bool:
+    """Whether the runtime's products of 8-bit numbers can overflow: on x86 without VNNI."""
+    return is_x86() and not {"AVX512VNNI", "avx512_vnni", "avx_vnni"} & set(features())
+
+
 def block_layout(features: list[str] | None = None) -> str:
     """Names the channel blocking that level `all` bakes into convolution weights."""
     usable = _usable_features() if features is None else features

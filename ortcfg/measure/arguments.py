@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ortcfg.errors import ArgumentError, Source
-from ortcfg.measure.metrics import COMMAND_METRICS, METRICS, OBJECTIVES
+from ortcfg.results.difference import LARGEST_TOLERANCE
+from ortcfg.results.metrics import COMMAND_METRICS, METRICS, OBJECTIVES
 from ortcfg.settings.catalogue import Catalogue
 from ortcfg.settings.declaration import SettingSpec
 from ortcfg.settings.entries import check_entries, flatten, layer
@@ -16,6 +17,11 @@ GENERATING = (
     SettingSpec("seed", Integer(), "Seeds the generated inputs. Unset, it is 0."),
 )
 
+TOLERANCE = SettingSpec(
+    "tolerance", Number(0, LARGEST_TOLERANCE), "The relative difference allowed in outputs: 1e-4."
+)
+DEFAULT_TOLERANCE = 1e-4
+
 _MEASURING = (
     *GENERATING,
     SettingSpec("workload.concurrency", Integer(1, 1024), "Callers at the same time."),
@@ -25,7 +31,7 @@ _MEASURING = (
     SettingSpec("budget", Number(1), "The most seconds to take."),
     SettingSpec("duration", Number(0.01, 3600), "Seconds of requests in each sample."),
     SettingSpec("timeout", Number(0.1), "Seconds after which a sample counts as hung."),
-    SettingSpec("tolerance", Number(0, 0.5), "The relative difference allowed in outputs: 1e-4."),
+    TOLERANCE,
 )
 
 BENCH = (*_MEASURING, SettingSpec("rounds", Integer(1, 10_000), "Samples of each profile: 10."))
@@ -50,6 +56,8 @@ TUNE = (
     *(_limit_on(name) for name in METRICS if name not in COMMAND_METRICS),
     SettingSpec("only", ListOf(TEXT), "Try only these keys."),
     SettingSpec("lossy", FLAG, "Also try settings that change the numbers."),
+    SettingSpec("quantize", FLAG, "Also try 8-bit variants. Needs the quantize extra."),
+    SettingSpec("confirm", Choice("command", "replay"), "replay runs the command only once."),
     SettingSpec("fix_shapes", FLAG, "Also try fixing the dimensions at the measured sizes."),
 )
 

@@ -1,24 +1,25 @@
 """`bench`: profiles side by side."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 
 from ortcfg.errors import ArgumentError
-from ortcfg.measure.arguments import BENCH, check_arguments
-from ortcfg.measure.command import CommandRuns
-from ortcfg.measure.experiment import Experiment
+from ortcfg.measure.arguments import BENCH, DEFAULT_TOLERANCE, check_arguments
+from ortcfg.measure.bench_result import BenchResult
+from ortcfg.measure.contention import Contention
+from ortcfg.measure.gate import is_open, require_known_metrics
 from ortcfg.measure.host_lock import host_lock
-from ortcfg.measure.lab import Candidate, Lab, Progress, deadline_for
-from ortcfg.measure.model_files import models_of
-from ortcfg.measure.probe import InputsOfModels
-from ortcfg.measure.replay import Replay, script_of
-from ortcfg.measure.results import BenchResult
+from ortcfg.measure.rounds import Progress, Rounds, deadline_for
+from ortcfg.measure.subjects.choosing import candidates_of, subject_of
+from ortcfg.measure.subjects.model.probe import InputsOfModels
+from ortcfg.measure.subjects.subject import Candidate, Subject
 from ortcfg.model.source import ModelLike
-from ortcfg.profiles.resolver import ProfileLike, settings_of
-from ortcfg.recording.place import held_for_replay
+from ortcfg.profiles.resolver import ProfileLike
+from ortcfg.results.measurement import Measurement
 from ortcfg.settings.values import Settings
 from ortcfg.support.files import StrPath
+
+_DEFAULTS = {"rounds": 10, "duration": 0.4, "tolerance": DEFAULT_TOLERANCE, "seed": 0}
 
 
 def bench(
@@ -26,6 +27,7 @@ def bench(
     profiles: Sequence[ProfileLike] = ("stock", "default"),
     *,
     recording: StrPath | None = None,
+    model_dir: StrPath | None = None,
     inputs: InputsOfModels = None,
     shapes: Mapping[str, int] | None = None,
     workload: Mapping[str, float] | None = None,
@@ -33,7 +35,7 @@ def bench(
     duration: float = 0.4,
     budget: float | None = None,
     timeout: float | None = None,
-    tolerance: float = 1e-4,
+    tolerance: float = DEFAULT_TOLERANCE,
     seed: int = 0,
     config_dir: StrPath | None = None,
     progress: Progress | None = None,
@@ -45,9 +47,10 @@ def bench(
         profiles: The baseline, and then the others. Each is anything that `Session` takes.
         recording: A folder that `ortcfg record` wrote, to replay in place of `model`, `inputs`,
             `shapes` and `workload`. Each profile is merged with the program's own options.
-        inputs: A mapping of names to arrays, a list of those, an .npz or .npy file, or a
-            folder of them. For several models, a list with one such item for each. None
-            generates them.
+        model_dir: The folder that has the recording's models now, if they have moved.
+        inputs: A mapping of names to arrays, a list of those, an .npz or .npy file, a
+            folder of them, or a recording. For several models, a list with one such item for each.
+            None generates them.
         shapes: Sizes for the dynamic dimensions of generated inputs, by name.
         workload: Any of `concurrency` (callers in each process), `rate` (requests a second in
             all), `sessions` (copies of each model in a process) and `processes`.
@@ -77,99 +80,37 @@ def bench(
     if not isinstance(profiles, list | tuple) or not profiles:
         raise ArgumentError("profiles is a list of one or more profiles, the baseline first.")
     candidates = candidates_of(profiles, config_dir)
-    if recording is None:
-        models = models_of(model)
-        return compare_profiles(
-            partial(Experiment, models, candidates, inputs, arguments),
-            candidates,
-            arguments,
-            progress,
-        )
-    script = script_of(
-        recording, candidates, model=model, inputs=inputs, shapes=shapes, workload=workload
-    )
-    replay = partial(Replay, script, candidates, arguments, with_largest=True)
-    with held_for_replay(script.folder):
-        return compare_profiles(replay, candidates, arguments, progress)
-
-
-def bench_command(
-    command: Sequence[str],
-    profiles: Sequence[ProfileLike],
-    arguments: Settings,
-    progress: Progress | None,
-) -> BenchResult:
-    """Run a command to its end under each profile, and compare each with the first.
-
-    Args:
-        command: The program and its arguments.
-        profiles: The baseline, and then the others.
-        arguments: Any of `rounds`, `budget`, `timeout` and `seed`, already checked.
-        progress: As for `bench`.
-    """
-    arguments = arguments.changed({"rounds": 10, "seed": 0}).updated(arguments)
-    runs = CommandRuns(command, arguments)
-    return compare_profiles(lambda _: runs, candidates_of(profiles, None), arguments, progress)
+    subject = subject_of(candidates, arguments, model, inputs, recording, model_dir)
+    return BenchResult(compare_profiles(subject, candidates, arguments, progress))
 
 
 def compare_profiles(
-    begin: Callable[[float], Experiment | Replay | CommandRuns],
-    candidates: Sequence[Candidate],
-    arguments: Settings,
-    progress: Progress | None,
-) -> BenchResult:
-    """Take the rounds of a `bench`.
-
-    Args:
-        begin: Takes the deadline, and gives the sampler.
-        candidates: The profiles, the baseline first.
-        arguments: The checked `rounds`, `seed` and `budget`.
-        progress: As for `bench`.
-    """
-    with host_lock():
-        started = time.monotonic()
+    subject: Subject, candidates: Sequence[Candidate], given: Settings, progress: Progress | None
+) -> Measurement:
+    """Take the rounds of a `bench`, with the checked arguments that were `given`."""
+    arguments = Settings().changed(_DEFAULTS).updated(given)
+    gated = arguments.get("fail_on", ())
+    require_known_metrics(gated, subject.metrics)
+    with subject.held(), host_lock():
+        started, contention = time.monotonic(), Contention()
         deadline = deadline_for(arguments.get("budget"), started)
 
         def report_progress(name: str) -> None:
             if progress:
-                taken = sum(map(len, lab.samples.values()))
+                taken = sum(map(len, rounds.samples.values()))
                 share_of_samples = taken / (arguments["rounds"] * len(candidates))
                 share_of_time = (time.monotonic() - started) / (deadline - started)
-                progress(max(share_of_samples, share_of_time), name)
+                progress(min(max(share_of_samples, share_of_time), 1), name)
 
-        sampler = begin(deadline)
-        lab = Lab(sampler, time.monotonic, deadline, arguments["seed"], report_progress)
+        subject.start(candidates, arguments, deadline)
+        rounds = Rounds(subject, time.monotonic, deadline, arguments["seed"], report_progress)
         interrupted = False
         try:
-            lab.run_rounds(candidates, arguments["rounds"])
+            rounds.run_rounds(candidates, arguments["rounds"])
+            # A gate gets a second helping of rounds where the first cannot rule out a large loss.
+            if "rounds" not in given and is_open(rounds.measurement(candidates), gated):
+                rounds.run_rounds(candidates, arguments["rounds"])
         except KeyboardInterrupt:
             interrupted = True
-    return sampler.result(lab, candidates, interrupted)
-
-
-def candidates_of(profiles: Sequence[ProfileLike], config_dir: StrPath | None) -> list[Candidate]:
-    """The settings of each profile, under a name of its own.
-
-    Handlers run here, in the caller's process, so a lambda in a notebook works too.
-
-    Args:
-        profiles: Anything that `Session` takes as a profile.
-        config_dir: Where to look for the user's profile files.
-    """
-    candidates: dict[str, Candidate] = {}
-    for profile in profiles:
-        settings = settings_of(profile, config_dir)
-        name, repeat = _name_of(profile), 1
-        while name in candidates:
-            repeat += 1
-            name = f"{_name_of(profile)}#{repeat}"
-        candidates[name] = Candidate(name, settings)
-    return list(candidates.values())
-
-
-def _name_of(profile: ProfileLike) -> str:
-    if isinstance(profile, str | None):
-        return profile or "default"
-    if isinstance(profile, list | tuple):
-        return "+".join(profile)
-    return getattr(profile, "name", None) or getattr(profile, "__name__", "custom")
+        measurement = rounds.measurement(candidates)._replace(interrupted=interrupted)
+        return measurement.with_conditions(others_share=contention.others_share())

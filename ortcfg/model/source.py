@@ -73,14 +73,14 @@ class Model(NamedTuple):
             yield Content(file)
 
     def sha256(self) -> str:
-        with own_imports():
-            import hashlib  # Imported late: it loads OpenSSL, which adds 3% to a start.
+        return _sha256_of([self])
 
-        digest = hashlib.sha256()
-        with self.content() as content:
-            for chunk in content.chunks():
-                digest.update(chunk)
-        return digest.hexdigest()
+    def weights_sha256(self) -> str | None:
+        """The hash of the external files' bytes, in the order of their names, if it has any."""
+        named = self.weight_files(self.weight_file_names())
+        depend_on(named)
+        files = [Model(path) for path in named if os.path.isfile(path)]
+        return _sha256_of(files) if files else None
 
     def is_ort_format(self) -> bool:
         with self.content() as content:
@@ -114,3 +114,15 @@ class Model(NamedTuple):
         if folder:
             folders.append(Path(dependencies.absolute(folder)))
         return [place / name for place in folders for name in names]
+
+
+def _sha256_of(files: list[Model]) -> str:
+    with own_imports():
+        import hashlib  # Imported late: it loads OpenSSL, which adds 3% to a start.
+
+    digest = hashlib.sha256()
+    for file in files:
+        with file.content() as content:
+            for chunk in content.chunks():
+                digest.update(chunk)
+    return digest.hexdigest()

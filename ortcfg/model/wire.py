@@ -64,23 +64,37 @@ def select(
 
 def spans(buffer: Buffer, wanted: int, position: int, end: int) -> Iterator[tuple[int, int, int]]:
     """For each sized field of this number: where it starts, where its value does, and its end."""
+    for number, wire_type, before, start, stop in _fields(buffer, position, end):
+        if (number, wire_type) == (wanted, _SIZED):
+            yield before, start, stop
+
+
+def _fields(buffer: Buffer, position: int, end: int) -> Iterator[tuple[int, int, int, int, int]]:
+    """Each field's number and wire type, and then its three positions as `spans` gives them."""
     while position < end:
         before = position
-        tag, position = _read_varint(buffer, position)
+        tag, start = _read_varint(buffer, position)
         number, wire_type = tag >> 3, tag & 7
         if wire_type == _VARINT:
-            position = _read_varint(buffer, position)[1]
+            position = _read_varint(buffer, start)[1]
         elif wire_type == _SIZED:
-            size, start = _read_varint(buffer, position)
+            size, start = _read_varint(buffer, start)
             position = start + size
-            if number == wanted and position <= end:
-                yield before, start, position
         elif wire_type in (_FIXED32, _FIXED64):
-            position += 4 if wire_type == _FIXED32 else 8
+            position = start + (4 if wire_type == _FIXED32 else 8)
         else:
             raise Malformed
         if position > end or number == 0:
             raise Malformed
+        yield number, wire_type, before, start, position
+
+
+def number_in(message: bytes, wanted: int) -> int | None:
+    """The value of a message's whole number with this field number, if it has one."""
+    for number, wire_type, _, start, _ in _fields(message, 0, len(message)):
+        if (number, wire_type) == (wanted, _VARINT):
+            return _read_varint(message, start)[0]
+    return None
 
 
 def short_text_at(buffer: Buffer, position: int) -> str:

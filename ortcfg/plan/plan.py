@@ -50,6 +50,7 @@ class Plan(NamedTuple):
     environment: PlannedEnvironment
     providers: tuple[PlannedProvider, ...] | None  # None leaves them to the program
     entry: PlannedEntry | None
+    replacement: str | None  # the path of the model that is opened in place of the given one
     steps: tuple[Step, ...]
     clones_options: bool  # A C program's own are the start, and have the steps without a setting.
     run_steps: tuple[Step, ...]

@@ -71,8 +71,8 @@ class ProfileFiles(NamedTuple):
 
     def find(self, name: str) -> Path | None:
         """The file of a profile, or None if it has none."""
-        for folder in self.folders:
-            candidates = [folder / f"{name}{suffix}" for suffix in SUFFIXES]
+        places = [[folder / f"{name}{suffix}" for suffix in SUFFIXES] for folder in self.folders]
+        for candidates in [[Path(absolute(name))]] if is_path(name) else places:
             found = [path for path in candidates if ask("content", path) is not None]
             if len(found) > 1:
                 message = f"{found[1].name} beside it has the same name"
@@ -99,6 +99,10 @@ class ProfileFiles(NamedTuple):
             other_than: A profile not to offer, such as the one whose parent is sought.
         """
         names = [known for known in self.names() if known != other_than]
+        if is_path(name):
+            stem = Path(name).stem
+            advice = f" For the profile of that name, write {stem}." if stem in names else ""
+            return f"There is no file '{absolute(name)}'.{advice}"
         return did_you_mean(name, names) or f"The profiles are: {', '.join(names)}."
 
     def names(self) -> list[str]:
@@ -116,6 +120,18 @@ def names_in(folder: Path) -> list[str]:
     return sorted(names)
 
 
+def is_path(name: str) -> bool:
+    """Whether this word, given where a name is taken, is the path of a file."""
+    return name.lower().endswith(SUFFIXES)
+
+
+def checked_name_or_path(name: object, source: Source) -> str:
+    """For the command line, the library and the environment. Inside a profile, all are names."""
+    if isinstance(name, str) and is_path(name) and "\0" not in name and "${" not in name:
+        return name
+    return checked_name(name, source)
+
+
 def checked_name(name: object, source: Source) -> str:
     """A profile's name without its file suffix. Raises if it could leave its folder.
 
@@ -123,7 +139,7 @@ def checked_name(name: object, source: Source) -> str:
         name: What was given as a name.
         source: Where it was given, for an error.
     """
-    remedy = f"Name a file under DIR/{GROUP}/, and give DIR as the config folder."
+    remedy = f"Name a file under DIR/{GROUP}/ and give DIR as the config folder, or a .yaml file."
     if not isinstance(name, str):
         message = f"the name of a profile is text, not {type(name).__name__}"
         raise ProfileError([Problem(message, remedy, source)])

@@ -1,11 +1,12 @@
 """From the names of profiles to a checked `Profile`."""
 
+import os
 from collections.abc import Iterable, Sequence
 
 from ortcfg.errors import ArgumentError, Problem, ProfileError, ProfileNotFoundError, Source
 from ortcfg.profiles import handlers
 from ortcfg.profiles.compiled import parsed_overrides
-from ortcfg.profiles.files import ProfileFiles, checked_name
+from ortcfg.profiles.files import ProfileFiles, checked_name, checked_name_or_path
 from ortcfg.profiles.layering import layered_entries
 from ortcfg.profiles.naming import Layers, meaning_of
 from ortcfg.profiles.profile import Profile
@@ -19,14 +20,15 @@ from ortcfg.support.forking import holding_off_forks
 
 
 def load_profile(
-    name: str | Sequence[str] | None = None,
+    name: StrPath | Sequence[StrPath] | None = None,
     overrides: Iterable[str] = (),
     config_dir: StrPath | None = None,
 ) -> Profile:
     """Compose a profile.
 
     Args:
-        name: A name, or a list of them, where the later ones win. Unset, it is the default.
+        name: A name or the path of a .yaml file, or a list of them, where the later ones win.
+            Unset, it is the default.
         overrides: Changes as the command line takes them, such as `"cache.enabled=true"`.
         config_dir: The folder that holds your `profile/` folder. Unset, it is
             `ORTCFG_CONFIG_DIR`. The shipped profiles are always found.
@@ -51,9 +53,11 @@ def load_profile(
 
 def _checked(name: object) -> str:
     """A handler may have any name, even one that no file could have."""
+    if isinstance(name, os.PathLike):
+        name = os.fspath(name)
     if isinstance(name, str) and handlers.by_hand(name) is not None:
         return name
-    return checked_name(name, Source("the profile's name"))
+    return checked_name_or_path(name, Source("the profile's name"))
 
 
 def register_profiles(config_dir: StrPath | None = None) -> list[str]:

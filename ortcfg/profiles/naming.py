@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ortcfg.errors import ProfileNotFoundError, Source
 from ortcfg.profiles import handlers
 from ortcfg.profiles.chosen import RUN_VARIABLE, imposed
-from ortcfg.profiles.files import ProfileFiles, checked_name
+from ortcfg.profiles.files import ProfileFiles, checked_name_or_path
 from ortcfg.profiles.handlers import Handler
 from ortcfg.profiles.options import SessionOptions
 from ortcfg.profiles.resolved import Resolved
@@ -81,4 +81,6 @@ def _names_in_variable() -> list[str]:
     """What ORTCFG_PROFILE names, as `a`, `a,b` or `[a,b]`."""
     written = (variable(PROFILE_VARIABLE) or "").strip().removeprefix("[").removesuffix("]")
     source = Source(f"environment variable {PROFILE_VARIABLE}")
-    return [checked_name(name.strip(), source) for name in written.split(",") if name.strip()]
+    return [
+        checked_name_or_path(name.strip(), source) for name in written.split(",") if name.strip()
+    ]

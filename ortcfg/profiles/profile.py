@@ -1,6 +1,7 @@
 """Profile: checked settings, and where each came from."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from ortcfg.errors import ArgumentError, Problem, Source
@@ -101,13 +102,13 @@ class Profile(Mapping[str, Any]):
         """Write a profile file that loads as this profile.
 
         Args:
-            path: The file, usually `DIR/profile/NAME.yaml`. Missing folders are made.
+            path: The file, such as `app.yaml`. Missing folders are made.
             overwrite: Whether a file that exists may be replaced.
         """
-        write_text(path, self._yaml(), overwrite)
+        write_text(path, self._yaml(Path(path).parent), overwrite)
 
-    def _yaml(self) -> str:
-        return profile_yaml(self._settings, self._notes)
+    def _yaml(self, folder: Path | None = None) -> str:
+        return profile_yaml(self._settings, self._notes, folder)
 
     def __call__(self, options: SessionOptions) -> None:
         """Apply the settings.

@@ -1,5 +1,6 @@
 """From anything that is given as a profile to its settings."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,14 +17,14 @@ from ortcfg.settings.values import Settings, raise_errors
 from ortcfg.support.files import StrPath
 from ortcfg.support.forking import holding_off_forks
 
-ProfileLike = str | Sequence[str] | Mapping[str, Any] | SessionOptions | Handler | None
+ProfileLike = StrPath | Sequence[str] | Mapping[str, Any] | SessionOptions | Handler | None
 
 
 def resolve(profile: ProfileLike, config_dir: StrPath | None = None) -> Resolved:
     with holding_off_forks():
         if is_unnamed(profile):
             profile = load_profile(config_dir=config_dir)
-        elif isinstance(profile, str | list | tuple):
+        elif isinstance(profile, str | os.PathLike | list | tuple):
             profile = load_profile(profile, config_dir=config_dir)
         elif isinstance(profile, Mapping) and not isinstance(profile, Profile):
             profile = Profile(profile)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ortcfg.errors import Problem
 from ortcfg.model.source import Model
 from ortcfg.settings.areas.memory import SHARED_ARENA
-from ortcfg.settings.areas.rules import MATCH, PROFILE, RULES, split_rule_key
+from ortcfg.settings.areas.rules import MATCH, PROFILE, REPLACE, RULES, split_rule_key
 from ortcfg.settings.areas.threads import OWN_POOL
 from ortcfg.settings.conflicts import conflicts
 from ortcfg.settings.entries import Entry
@@ -26,8 +26,9 @@ class LoadedNames(tuple[str, ...]):
 
 class Rule(NamedTuple):
     name: str
-    match: Settings  # under the keys match.path, match.sha256 and match.opened_by
+    match: Settings  # under keys such as match.path
     profile: Entry | None
+    replace: Entry | None
     own: Settings
 
     @property
@@ -40,6 +41,11 @@ class Rule(NamedTuple):
             return self.profile.value.settings.updated(self.own)
         return self.own
 
+    def written_out(self) -> list[Entry]:
+        """All that it says under whole keys, with the settings of its profiles for their names."""
+        entries = [*self.match.updated(self.settings).entries.values(), self.replace]
+        return [e._replace(key=f"{RULES}.{self.name}.{e.key}") for e in entries if e is not None]
+
 
 def rules_of(settings: Settings) -> list[Rule]:
     """The rules, in the order in which they were first written."""
@@ -51,7 +57,8 @@ def rules_of(settings: Settings) -> list[Rule]:
     for name, entries in by_name.items():
         body = Settings(entries)
         match = body.only(body.keys_under(MATCH))
-        rules.append(Rule(name, match, body.entries.get(PROFILE), body.without({*match, PROFILE})))
+        own = body.without({*match, PROFILE, REPLACE})
+        rules.append(Rule(name, match, body.entries.get(PROFILE), body.entries.get(REPLACE), own))
     return rules
 
 
@@ -61,11 +68,7 @@ def without_rules(settings: Settings) -> Settings:
 
 def with_profiles_written_out(settings: Settings) -> Settings:
     """The same settings, for a process that does not have the files which the rules name."""
-    entries = [
-        entry._replace(key=f"{RULES}.{rule.name}.{entry.key}")
-        for rule in rules_of(settings)
-        for entry in rule.match.updated(rule.settings).entries.values()
-    ]
+    entries = [entry for rule in rules_of(settings) for entry in rule.written_out()]
     return without_rules(settings).updated(Settings(entries))
 
 
@@ -78,6 +81,21 @@ def settings_for(
         return settings, []
     matched = _matching(rules, model, callers) if model else []
     return _applied(without_rules(settings), matched, rules), [rule.name for rule in matched]
+
+
+def replacement_key(settings: Settings, matched_rules: Sequence[str]) -> str | None:
+    """The key of the `replace` that wins among these rules, if any of them has one."""
+    keys = [f"{RULES}.{name}.{REPLACE}" for name in matched_rules]
+    return next((key for key in reversed(keys) if key in settings), None)
+
+
+def settled_for(settings: Settings, model: Model, callers: Collection[str]) -> Settings:
+    """Settings that give this model what these would, whoever opens it."""
+    applied, matched = settings_for(settings, model, callers)
+    if key := replacement_key(settings, matched):
+        match = {f"{key.removesuffix(REPLACE)}{MATCH}.sha256": model.sha256()}
+        return applied.updated(settings.only([key])).changed(match)
+    return applied
 
 
 def each_rule_applied(settings: Settings) -> list[Settings]:
@@ -124,15 +142,16 @@ def _applied(base: Settings, matched: list[Rule], rules: list[Rule]) -> Settings
 
 
 def _matching(rules: list[Rule], model: Model, callers: Collection[str]) -> list[Rule]:
-    sha256 = cache(model.sha256)
+    hashes = {"sha256": cache(model.sha256), "weights_sha256": cache(model.weights_sha256)}
 
     def matches(match: dict[str, str]) -> bool:
         if "path" in match and not _path_matches(match["path"], model):
             return False
         if "opened_by" in match and match["opened_by"] not in callers:
             return False
-        # The hash comes last, because it reads the whole model.
-        return "sha256" not in match or sha256().startswith(match["sha256"].lower())
+        # The hashes come last, because they read the whole model.
+        wanted = [name for name in hashes if name in match]
+        return all((hashes[name]() or "").startswith(match[name].lower()) for name in wanted)
 
     return [rule for rule in rules if matches(rule.match.under(MATCH))]
 
@@ -163,7 +182,7 @@ def profile_problems(settings: Settings) -> list[Problem]:
 
 
 def _unmatchable(rule: Rule, rules: list[Rule]) -> Problem:
-    first = rule.profile or next(iter(rule.own.entries.values()))
+    first = rule.profile or rule.replace or next(iter(rule.own.entries.values()))
     hint = did_you_mean(rule.name, [other.name for other in rules if other.match])
     remedy = f"{hint} Say which models it is for, as in {RULES}.{rule.name}.{MATCH}: '*.onnx'."
     return Problem("the rule has no match", remedy.strip(), first.source, f"{RULES}.{rule.name}")

@@ -1,18 +1,15 @@
-"""The models and inputs of a recording, for whatever opens or runs them again."""
+"""The models and libraries of a recording, for whatever opens or runs them again."""
 
+import glob
 import os
-import warnings
-from collections.abc import Collection
-from pathlib import Path
-from typing import Any
-
-import numpy as np
+from collections.abc import Collection, Sequence
+from itertools import takewhile
+from pathlib import Path, PureWindowsPath
 
 from ortcfg.errors import FileError, MissingFileError
 from ortcfg.model.source import Model
-from ortcfg.recording import layout
 from ortcfg.recording.fields import Damaged
-from ortcfg.recording.layout import Setup, Signature
+from ortcfg.recording.layout import Setup
 from ortcfg.recording.libraries import libraries_of
 from ortcfg.recording.reader import Recording, reading
 from ortcfg.recording.stamps import stamp_of
@@ -26,51 +23,89 @@ def model_name(setup: Setup) -> str:
     return Path(setup.path).name
 
 
-def unchanged_model(recording: Recording, setup: Setup) -> Model:
-    """The model that this setup of this recording opened.
+def model_now(recording: Recording, setup: Setup) -> Model:
+    """The model that this setup of this recording opened, as it is now.
 
     Raises:
-        FileError: It is gone, or is not the same any more.
+        FileError: It is gone.
     """
     if setup.path is None:
-        model = _stored_model(recording, setup)
-    elif os.path.isfile(setup.path):
-        model = Model(Path(setup.path))
-    else:
-        raise MissingFileError(
-            f"The recording's model '{setup.path}' is gone. Put it back, or record again."
-        )
-    if changed := _changed_files(recording, setup):
+        return _stored_model(recording, setup)
+    if recording.model_dir:
+        return Model(_moved_model(recording, setup, recording.model_dir))
+    if os.path.isfile(setup.path):
+        return Model(Path(setup.path))
+    raise MissingFileError(
+        f"The recording's model '{setup.path}' is gone. Name the folder that has it now with "
+        "model_dir=, or record again."
+    )
+
+
+def _moved_model(recording: Recording, setup: Setup, folder: Path) -> Path:
+    """Of the files with its name: the one with its hash, or else with most of its path."""
+    recorded, noted = PureWindowsPath(str(setup.path)).parts, recording.file_of(setup)
+
+    def likeness(path: Path) -> tuple[bool, int, int]:
+        pairs = zip(reversed(path.parts), reversed(recorded), strict=False)
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+        # A retrained model at the recorded place must win over a copy of the old one elsewhere.
+        is_in_place = shared >= len(path.relative_to(folder).parts)
+        return is_in_place, shared, bool(noted and _has_hash(str(path), noted.sha256))
+
+    found = {path: likeness(path) for path in folder.rglob(glob.escape(recorded[-1]))}
+    best = [path for path, rank in found.items() if rank == max(found.values())]
+    if len(best) == 1 or (best and found[best[0]][-1]):
+        return best[0]
+    wanted = Path(*recorded[-2:]) if best else recorded[-1]
+    raise MissingFileError(
+        f"model_dir={folder} holds {'several files' if best else 'no file'} named "
+        f"'{recorded[-1]}'. Put the recording's model '{setup.path}' there as '{wanted}'."
+    )
+
+
+def changed_files(recording: Recording, setup: Setup, model: Model) -> list[str]:
+    """Those of this model and its weights that are not as this setup loaded them."""
+
+    def place_now(path: str) -> str:
+        if not (setup.path and model.path) or str(model.path) == setup.path:
+            return path
+        return str(model.path.parent / os.path.relpath(path, os.path.dirname(setup.path)))
+
+    if setup.files is not None:
+        libraries = libraries_of(setup)
+        places = {path: place_now(path) for path in setup.files if path not in libraries}
+        return [
+            now for path, now in places.items() if not _is_unchanged(recording, setup, path, now)
+        ]
+
+    # Release 0.2 noted only the hashes at the end, or else the model's size and time.
+    if file := recording.file_of(setup):
+        hashes = {
+            place_now(path): h for path, h in {file.path: file.sha256, **file.weights}.items()
+        }
+        return [path for path, sha256 in hashes.items() if not _has_hash(path, sha256)]
+    if model.path is None:
+        return []
+    status = model.path.stat()
+    is_same = (status.st_size, status.st_mtime_ns) == (setup.size, setup.modified)
+    return [] if is_same else [str(model.path)]
+
+
+def require_unchanged(recording: Recording, changed: Sequence[str]) -> None:
+    """Raise a FileError if `changed_files` has found any."""
+    if changed:
         raise FileError(
             f"'{changed[0]}' has changed since it was recorded, so the recording is of another "
             f"model. {_remedy_for_change(recording, changed[0])}"
         )
-    return model
 
 
-def _changed_files(recording: Recording, setup: Setup) -> list[str]:
-    """Those of this setup's model and its weights."""
-    if setup.files is not None:
-        libraries = libraries_of(setup)
-        paths = [path for path in setup.files if path not in libraries]
-        return [path for path in paths if not _is_unchanged(recording, setup, path)]
-    # Release 0.2 noted only the hashes at the end, or else the model's size and time.
-    if file := recording.file_of(setup):
-        hashes = {file.path: file.sha256, **file.weights}
-        return [path for path, sha256 in hashes.items() if not _has_hash(path, sha256)]
-    if setup.path is None:
-        return []
-    status = os.stat(setup.path)
-    is_same = (status.st_size, status.st_mtime_ns) == (setup.size, setup.modified)
-    return [] if is_same else [setup.path]
-
-
-def _is_unchanged(recording: Recording, setup: Setup, path: str) -> bool:
-    """Whether one of this setup's `files` is the one that the program loaded."""
+def _is_unchanged(recording: Recording, setup: Setup, path: str, place_now: str) -> bool:
+    """Whether one of this setup's `files` is still the one that the program loaded."""
     hashes = recording.manifest.hashes
     if hashes is None:  # `record` was killed, or is still at work.
-        return stamp_of(path) == (setup.files or {})[path]
-    return path in hashes and _has_hash(path, hashes[path])
+        return stamp_of(place_now) == (setup.files or {})[path]
+    return path in hashes and _has_hash(place_now, hashes[path])
 
 
 def _has_hash(path: str, sha256: str) -> bool:
@@ -79,7 +114,7 @@ def _has_hash(path: str, sha256: str) -> bool:
 
 def _remedy_for_change(recording: Recording, path: str) -> str:
     hashes = recording.manifest.hashes
-    if hashes is not None and path not in hashes:
+    if hashes is not None and path not in hashes and not recording.model_dir:
         return "That happened while the program ran. Record again, and leave the file as it is."
     return "Put the earlier file back, or record again."
 
@@ -94,7 +129,7 @@ def require_trusted_libraries(recording: Recording, setup: Setup, named: Collect
     """
     for library in libraries_of(setup):
         is_noted = os.path.isabs(library) and library in (setup.files or {})
-        if is_noted and not _is_unchanged(recording, setup, library):
+        if is_noted and not _is_unchanged(recording, setup, library, library):
             raise FileError(
                 f"The library '{library}' has changed since it was recorded, so it is not loaded. "
                 f"{_remedy_for_change(recording, library)}"
@@ -138,45 +173,3 @@ def _stored_model(recording: Recording, setup: Setup) -> Model:
         if model.sha256() != setup.sha256:
             raise Damaged("it has changed since it was written")
     return model
-
-
-def sample_files(recording: Recording) -> dict[str, list[str]]:
-    """The names of this recording's files of inputs, by the key of their signature."""
-    files: dict[str, list[str]] = {}
-    for path in sorted((recording.folder / layout.INPUTS).glob("[!.]*.npz")):
-        files.setdefault(path.name.partition("-")[0], []).append(path.name)
-    return files
-
-
-def read_sample(folder: Path, name: str, signature: Signature) -> dict[str, Any]:
-    """The inputs of one call.
-
-    Args:
-        folder: The recording's folder.
-        name: One of its `sample_files`.
-        signature: The signature that the file belongs to.
-    """
-    with reading(folder, f"{layout.INPUTS}/{name}") as path, open(path, "rb") as file:
-        try:
-            with warnings.catch_warnings(action="ignore"), np.load(file) as archive:
-                return {
-                    item.name: _read_input(archive, position, item)
-                    for position, item in enumerate(signature.inputs)
-                }
-        # zipfile and NumPy raise a dozen unrelated types for a damaged file.
-        except Exception:
-            raise Damaged("it does not hold the inputs that were written") from None
-
-
-def _read_input(archive: Any, position: int, described: layout.Input) -> Any:
-    if described.type == layout.SEQUENCE:
-        return [_as_given(archive[f"{position}.{index}"]) for index in range(described.shape[0])]
-    array = archive[f"{position}.0"]
-    if list(array.shape) != described.shape:
-        raise ValueError("wrong shape")
-    return _as_given(array)
-
-
-def _as_given(array: np.ndarray) -> np.ndarray:
-    """Text is stored at a fixed width, because objects would need pickling."""
-    return array.astype(object) if array.dtype.kind == "U" else array

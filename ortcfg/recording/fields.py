@@ -5,7 +5,9 @@ from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 _LARGEST_INTEGER = 2**63
-_LARGEST_FLOAT = 1e10  # Every float is a time or another measurement, so none is negative either.
+_LARGEST_FLOAT = (
+    1e10  # Every float is a time or another measurement, and only a cosine is negative.
+)
 
 _field_types = cache(get_type_hints)
 
@@ -33,7 +35,8 @@ def read_as(kind: Any, value: Any, name: str) -> Any:
         return {key: read_as(parts[1], item, name) for key, item in value.items()}
     if hasattr(kind, "_fields") and isinstance(value, dict):
         return _read_record(kind, value, name)
-    if kind is float and type(value) in (int, float) and 0 <= value < _LARGEST_FLOAT:
+    lowest = -1 if name == "lowest_cosine" else 0
+    if kind is float and type(value) in (int, float) and lowest <= value < _LARGEST_FLOAT:
         return float(value)
     if kind is int and type(value) is int and abs(value) < _LARGEST_INTEGER:
         return value

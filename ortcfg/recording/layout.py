@@ -11,6 +11,8 @@ import numpy as np
 FORMAT = "ortcfg recording"
 FORMAT_VERSION = 1
 
+DEFAULT_MAX_SIZE = 256 * 2**20
+
 MANIFEST = "recording.json"
 SUMMARY = "summary.json"
 PROCESSES = "processes"
@@ -21,6 +23,9 @@ SUBFOLDERS = (PROCESSES, INPUTS, MODELS, LEDGERS)
 
 # The files of one process, under PROCESSES, have one name and these endings.
 EVENTS, CALLS, UNLISTED = ".jsonl", ".calls", ".unlisted.json"
+
+# The files of one call, under INPUTS, have one name and these endings.
+CALL_INPUTS, CALL_OUTPUTS = ".npz", ".outputs.npz"
 
 # One call. Times are in seconds, and `start` counts from the start of the command.
 CALL = np.dtype(
@@ -44,6 +49,9 @@ REPEATABLE_METHODS = (
     "add_free_dimension_override_by_name",
     "add_free_dimension_override_by_denotation",
 )
+
+# Parts of the file names of libraries whose idle threads spin.
+POOL_LIBRARIES = ("openblas", "libgomp", "libiomp", "libomp")
 
 # The types of an input that is no tensor.
 SEQUENCE, OTHER = "sequence", "other"
@@ -79,6 +87,8 @@ class Manifest(NamedTuple):
     hashes: dict[str, str] | None = None
     # Each `CSetup` as a whole setup, by its journal's name, a space and its number there.
     c_setups: "dict[str, Setup] | None" = None
+    cpu_features: str | None = None  # a checksum of them, since many processors share a name
+    cpu_seconds: float | None = None  # of the command, and of all that it has waited for
 
 
 class ProcessStart(NamedTuple):
@@ -185,6 +195,19 @@ class Signature(NamedTuple):
     inputs: list[Input]
     outputs: list[str]  # empty for all of them
     run_options: dict[str, str] | None  # the entries of the program's own RunOptions, if any
+    in_event_loop: bool = False  # The caller's thread runs an event loop, which has to wait.
+
+
+class Snapshot(NamedTuple):
+    """What a process holds, and has used so far. Memory is in bytes. Only Linux tells."""
+
+    at: float
+    resident: int
+    peak: int
+    cpu: float
+    pool_cpu: float  # of the threads that began while a session was being opened
+    other_cpu: float  # of the living threads that are neither those nor known to be the program's
+    pool_libraries: list[str]  # those of POOL_LIBRARIES that are loaded, once `other_cpu` grows
 
 
 class ProcessEnd(NamedTuple):
@@ -206,6 +229,7 @@ EVENT_TYPES: dict[str, Any] = {
     "session": SessionStart,
     "closed": SessionEnd,
     "signature": Signature,
+    "snapshot": Snapshot,
     "exit": ProcessEnd,
     "stop": Stop,
 }

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from typing import Self
 
@@ -22,7 +23,7 @@ _DRAFT_FOLDER = re.compile(r"\.next-[0-9a-f]{8}")
 _JOURNAL = re.compile(r"\d+-[0-9a-f]{8}\.(jsonl|calls|unlisted\.json)")
 _UNFINISHED_FILE = re.compile(r"\.ortcfg-[0-9a-f]{16}\.partial")
 # The journals name every model and signature. This finds them in damaged ones too.
-_MODEL_HASH = re.compile(rb'"sha256": "([0-9a-f]{64})"')
+_MODEL_HASH = re.compile(rb'"(?:sha256|name)": "([0-9a-f]{64}|[0-9a-f]{16})"')
 _SIGNATURE_KEY = re.compile(rb'"key": "([0-9a-f]{16})"')
 
 
@@ -204,7 +205,8 @@ def _own_files(folder: Path) -> Iterator[Path]:
         for sha256 in _MODEL_HASH.findall(events):
             files.append(folder / layout.MODELS / f"{sha256.decode()}.onnx")
         for key in _SIGNATURE_KEY.findall(events):
-            files += [folder / layout.INPUTS / f"{key.decode()}-{n}.npz" for n in SAMPLED_CALLS]
+            for call, ending in product(SAMPLED_CALLS, (layout.CALL_INPUTS, layout.CALL_OUTPUTS)):
+                files.append(folder / layout.INPUTS / f"{key.decode()}-{call}{ending}")
     for name in layout.SUBFOLDERS:
         files += [p for p in (folder / name).glob(".*") if _UNFINISHED_FILE.fullmatch(p.name)]
     files += [folder / layout.SUMMARY, folder / layout.MANIFEST]

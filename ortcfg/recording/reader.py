@@ -48,6 +48,7 @@ class Process:
     signatures: list[Signature] = field(default_factory=list)
     # The count and the seconds of the calls for which there was no room, by the setup's number.
     unlisted: dict[int, tuple[int, float]] = field(default_factory=dict)
+    snapshots: list[layout.Snapshot] = field(default_factory=list)
     last_seen: float = 0.0
     stopped: str | None = None  # why its recording ended before it did
 
@@ -69,11 +70,23 @@ class Recording:
     folder: Path
     manifest: Manifest
     processes: list[Process]
+    model_dir: Path | None = None  # where its models are now, if they have moved
 
     @property
     def seconds(self) -> float:
         """How long the command ran, or how long it was seen if `record` itself was killed."""
         return max([self.manifest.seconds or 0.0, *(p.last_seen for p in self.processes)])
+
+    @property
+    def cpu_seconds(self) -> float | None:
+        """The program's CPU time. The system's count misses a process that nobody waited for."""
+        seen = sum(process.snapshots[-1].cpu for process in self.processes if process.snapshots)
+        return max(self.manifest.cpu_seconds or 0.0, seen) or None
+
+    @property
+    def peak_memory(self) -> int | None:
+        """The most resident bytes of any process that had a session."""
+        return max((each.peak for p in self.processes for each in p.snapshots), default=None)
 
     @property
     def setups(self) -> list[Setup]:
@@ -89,8 +102,8 @@ class Recording:
         return None
 
 
-def read_recording(folder: StrPath) -> Recording:
-    """Open the recording in this folder.
+def read_recording(folder: StrPath, model_dir: StrPath | None = None) -> Recording:
+    """Open the recording in this folder. `model_dir` says where its models are now.
 
     Raises:
         FileError: It is missing, damaged, no recording, or in a newer format.
@@ -98,7 +111,14 @@ def read_recording(folder: StrPath) -> Recording:
     if not isinstance(folder, str | os.PathLike) or "\0" in os.fspath(folder):
         raise ArgumentError(f"recording is the path of a folder, not {folder!r:.80}.")
     path = Path(folder)
-    return read_journals(path, read_manifest(path))
+    recording = read_journals(path, read_manifest(path))
+    if model_dir is not None:
+        if not isinstance(model_dir, str | os.PathLike) or not os.path.isdir(model_dir):
+            raise MissingFileError(
+                f"model_dir={model_dir} is not a folder. Name that of the models."
+            )
+        recording.model_dir = Path(model_dir).absolute()
+    return recording
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -262,6 +282,8 @@ def _add_event(process: Process, event: Any) -> None:
         process.last_seen = max(process.last_seen, event.at + event.seconds)
     elif isinstance(event, layout.SessionEnd):
         process.closed[event.session] = event.at
+    elif isinstance(event, layout.Snapshot):
+        process.snapshots.append(event)
     elif isinstance(event, layout.ProcessEnd):
         process.last_seen = max(process.last_seen, event.at)
     elif isinstance(event, layout.Stop):

@@ -16,7 +16,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from ortcfg.launch.execution import become
 from ortcfg.recording import companions
@@ -29,11 +29,16 @@ _FIRST_QUEUED = getattr(signal, "SIGRTMIN", signal.NSIG)
 _SECONDS_FOR_THE_WITNESS = 0.05
 
 
+class Ending(NamedTuple):
+    return_code: int  # It is negative for a death by a signal.
+    cpu_seconds: float
+
+
 @contextmanager
 def run_to_end(
     command: Sequence[str], environment: Mapping[str, str], given_up: Iterable[int] = ()
-) -> Iterator[int]:
-    """Run a command, and give its return code, which is negative for a death by a signal.
+) -> Iterator[Ending]:
+    """Run a command, and say how it ended.
 
     The block ignores signals, because they were meant for the command.
 
@@ -56,8 +61,8 @@ def run_to_end(
             job = _start(stack, command, environment, ignored, mask)
             _give_up(given_up)
             signal.pthread_sigmask(signal.SIG_SETMASK, [])
-            return_code = job.wait(caught)
-        yield return_code
+            ending = job.wait(caught)
+        yield ending
     finally:
         for number, handler in handlers.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
@@ -164,10 +169,10 @@ class _Job:
     ) -> None:
         self._pid, self._witness, self._guard = pid, witness, guard
 
-    def wait(self, caught: int) -> int:
-        """Pass on the signals from this descriptor until the command ends, and give its code."""
+    def wait(self, caught: int) -> Ending:
+        """Pass on the signals from this descriptor until the command ends."""
         while True:
-            changed, status = os.waitpid(self._pid, os.WNOHANG | os.WUNTRACED)
+            changed, status, used = os.wait4(self._pid, os.WNOHANG | os.WUNTRACED)
             if not changed:
                 select.select([caught], [], [])
                 self._pass_on_signals(caught)
@@ -175,7 +180,7 @@ class _Job:
                 self._follow_stop(os.WSTOPSIG(status))
             else:
                 _move_terminal(self._pid, os.getpgrp())
-                return os.waitstatus_to_exitcode(status)
+                return Ending(os.waitstatus_to_exitcode(status), used.ru_utime + used.ru_stime)
 
     def _pass_on_signals(self, caught: int) -> None:
         ours = _read_signals(caught)

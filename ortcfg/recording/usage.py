@@ -1,6 +1,6 @@
 """Adding up a recording by model. The calls are read a part at a time, so memory stays flat."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,14 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ortcfg.recording.contents import model_name
+from ortcfg.recording.kinds import CallKind, kinds_of, label_of
+from ortcfg.recording.latencies import Latencies
 from ortcfg.recording.layout import SessionStart, Setup, Signature
 from ortcfg.recording.reader import Process, Recording, end_times
 
-# Latencies are counted in buckets, each half a percent wider than the last, from 100 ns to a day.
-_SHORTEST, _STEP, _BUCKETS = 1e-7, 1.005, 5600
 _TIME_SLICES = 2**16
 # Idle workers spin for well under this many seconds, so more CPU in a pause is someone else's.
 _LONGEST_SPIN = 0.1
+_SHORTEST_CALL = 1e-7
+_LONG_STALL = 0.05  # seconds for which a call keeps an event loop waiting
+_SHARE_THAT_MATTERS = 0.05  # of the time in all calls
 
 
 class SessionUse(NamedTuple):
@@ -40,9 +43,12 @@ class ModelUse:
     seconds: float = 0.0
     cpu: float = 0.0
     cpu_after_calls: float = 0.0  # what other threads used in the pauses that followed its calls
-    latencies: np.ndarray = field(default_factory=lambda: np.zeros(_BUCKETS, np.int64))
+    latencies: Latencies = field(default_factory=Latencies)  # of the calls that succeeded
+    stalls: Latencies = field(default_factory=Latencies)  # the long calls in an event loop
     signatures: dict[str, Signature] = field(default_factory=dict)  # by their keys
     calls_by_signature: Counter[str] = field(default_factory=Counter)
+    log_seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # likewise
+    kinds: list[CallKind] = field(default_factory=list)  # the costliest first
 
     @property
     def setup(self) -> Setup:
@@ -58,12 +64,13 @@ class ModelUse:
     def load_seconds(self) -> float:
         return sum(session.start.seconds for session in self.sessions)
 
-    def latency(self, percentile: float) -> float | None:
-        """This percentile of the calls that succeeded, or None if there are none."""
-        counts = self.latencies.cumsum()
-        if not counts[-1]:
-            return None
-        return float(_SHORTEST * _STEP ** np.searchsorted(counts, counts[-1] * percentile / 100))
+    def share_of(self, kind: CallKind) -> float:
+        """That kind's part of the time in this model's calls."""
+        return kind.latencies.total / self.latencies.total if self.latencies.total else 0.0
+
+    def name_of(self, kind: CallKind) -> str:
+        """The model's name, with the kind's shapes if it has several."""
+        return self.name if len(self.kinds) == 1 else f"{self.name} ({label_of(kind, self.kinds)})"
 
 
 class Usage(NamedTuple):
@@ -76,6 +83,12 @@ class Usage(NamedTuple):
         """This model's part of `call_share`."""
         total = sum(each.seconds for each in self.models)
         return self.call_share * model.seconds / total if total else 0.0
+
+    def matters(self, model: ModelUse, kind: CallKind) -> bool:
+        """Whether it takes much of the time, or has the slowest call of a model that does."""
+        least = _SHARE_THAT_MATTERS * sum(each.latencies.total for each in self.models)
+        is_slowest = kind is max(model.kinds, key=lambda each: each.latencies.mean)
+        return (model if is_slowest else kind).latencies.total >= least
 
 
 class BusyTime:
@@ -112,6 +125,7 @@ def usage_of(recording: Recording) -> Usage:
     busy.add(np.array([s.at for s in loads]), np.array([s.at + s.seconds for s in loads]))
     used = sorted(models.values(), key=lambda model: -model.seconds)
     _tell_names_apart(used)
+    _add_kinds(recording, models)
     return Usage(
         used,
         call_share=min(call_share + unlisted_share, 1.0),
@@ -160,13 +174,38 @@ def _add_calls(model: ModelUse, process: Process, calls: np.ndarray) -> None:
     model.failed_calls += len(calls) - len(good)
     model.seconds += float(calls["seconds"].sum(dtype=float))
     model.cpu += float(calls["cpu"].sum(dtype=float))
-    steps = np.log(np.maximum(good["seconds"].astype(float) / _SHORTEST, 1)) / np.log(_STEP)
-    buckets = np.minimum(steps.round(), _BUCKETS - 1).astype(np.intp)
-    model.latencies += np.bincount(buckets, minlength=_BUCKETS)
-    for number, count in zip(*np.unique(good["signature"], return_counts=True), strict=True):
+    model.latencies.add(good["seconds"])
+
+    logs = np.log(np.maximum(good["seconds"].astype(float), _SHORTEST_CALL))
+    counts, sums = np.bincount(good["signature"]), np.bincount(good["signature"], logs)
+    in_event_loop = []
+    for number in np.flatnonzero(counts):
         signature = process.signatures[number]
         model.signatures.setdefault(signature.key, signature)
-        model.calls_by_signature[signature.key] += int(count)
+        model.calls_by_signature[signature.key] += int(counts[number])
+        model.log_seconds[signature.key] += float(sums[number])
+        if signature.in_event_loop:
+            in_event_loop.append(number)
+    is_stall = np.isin(good["signature"], in_event_loop) & (good["seconds"] >= _LONG_STALL)
+    model.stalls.add(good["seconds"][is_stall])
+
+
+def _add_kinds(recording: Recording, models: dict[str, ModelUse]) -> None:
+    """The kinds are known only once all calls have been seen, so those are read again."""
+    kinds = []
+    for model in models.values():
+        model.kinds = kinds_of(model.signatures, model.calls_by_signature, model.log_seconds)
+        kinds += model.kinds
+    number_of = {key: number for number, kind in enumerate(kinds) for key in kind.keys}
+    for process in recording.processes:
+        by_signature = np.array([number_of.get(each.key, -1) for each in process.signatures])
+        for calls in process.calls():
+            good = calls[calls["failed"] == 0]
+            numbers = by_signature[good["signature"]]
+            for number in np.unique(numbers):
+                kinds[number].latencies.add(good["seconds"][numbers == number])
+    for model in models.values():
+        model.kinds.sort(key=lambda kind: -kind.latencies.total)
 
 
 def _tell_names_apart(models: list[ModelUse]) -> None:

@@ -11,7 +11,7 @@ from ortcfg.machine.cpus import this_cpu
 from ortcfg.model.source import Model
 from ortcfg.plan.facts import Facts
 from ortcfg.plan.planner.deciding import decide, settle
-from ortcfg.plan.planner.decision import with_model
+from ortcfg.plan.planner.decision import model_of, with_model
 from ortcfg.plan.planner.lowering import lower
 from ortcfg.profiles.profile import Profile
 from ortcfg.profiles.resolved import Resolved
@@ -50,7 +50,7 @@ def _problems(
     failed = [problem.key for problem in known + problems if problem.severity == "error"]
     trial = Resolved(name, _without_side_effects(decision.settings, failed))
     try:
-        _try(trial.with_absolute_paths(), model)
+        _try(trial.with_absolute_paths(), model_of(decision.facts))
     except ProfileError as error:
         problems += [problem for problem in error.problems if problem not in problems]
     except OrtError as error:

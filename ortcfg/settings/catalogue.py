@@ -100,7 +100,7 @@ class Catalogue:
                 _moved(inner, self.rule_keys)
                 or did_you_mean(inner, [*self.rule_keys, MATCH], cutoff=0.8)
                 or self._suggest_plain(inner)
-                or "A rule takes match, profile and any setting, and its name has no dot."
+                or "A rule takes match, profile, replace and any setting, and its name has no dot."
             )
         return self._suggest_plain(key)
 

@@ -196,6 +196,7 @@ def test_a_model_that_is_given_as_bytes_reaches_the_disk_only_on_request(dense, 
     assert entry.stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.skipif(runtime().minor < 21, reason="it cannot save small external weights")
 def test_no_entry_is_more_readable_than_its_source(request):
     folder = Path(tempfile.mkdtemp(dir="/tmp"))  # Others may enter all the folders above it.
     request.addfinalizer(lambda: shutil.rmtree(folder))

@@ -13,6 +13,7 @@ import onnx
 import pytest
 
 import ortcfg
+from ortcfg.backends.capi.library import runtime
 from ortcfg.cache import building, digests
 from ortcfg.errors import OrtError
 from ortcfg.session.opening import NativeBackEnd
@@ -263,6 +264,7 @@ def test_a_full_disk_is_not_held_against_the_model(dense):
     assert ortcfg.describe(assert_right(dense))["cache"] == "built"
 
 
+@pytest.mark.skipif(runtime().minor < 21, reason="it cannot save small external weights")
 def test_many_weight_files_need_one_record(tmp_path, monkeypatch):
     if not later_writes_will_show({str(tmp_path): state_of(tmp_path)}):
         pytest.skip("files here are hashed at every load")

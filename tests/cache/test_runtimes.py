@@ -125,8 +125,12 @@ def test_a_cached_model_gives_the_numbers_of_stock(name, has_weights_file, open_
             [found], [expected] = session.run(None, {"x": x}), stock.run(None, {"x": x})
             assert np.isfinite(expected).all() and expected.any()
             np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4 * expected.std())
-    # The oldest runtimes cannot save every model that has a file of weights.
-    if runtime().minor > 22 or not has_weights_file:
+    # The oldest runtimes cannot save every model that has a file of weights, and those up to 1.30
+    # cannot save the weights of a subgraph.
+    last_unable = 30 if name == "control flow" else 22 if has_weights_file else 0
+    if runtime().minor <= last_unable and "skipped" in states:
+        assert ortcfg.describe(session)["skipped"]["cache.enabled"]
+    else:
         assert states == ["built", "hit"], ortcfg.describe(session)["skipped"]
 
 

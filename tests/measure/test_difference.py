@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from ortcfg.measure.difference import difference
-from ortcfg.measure.output_check import OutputComparer, are_trivial, leaves_numbers_alone
+from ortcfg.measure.outputs.comparer import OutputComparer, are_trivial, leaves_numbers_alone
+from ortcfg.measure.outputs.difference import difference
 from ortcfg.settings.values import Settings
 
 LOWEST = float(np.finfo(np.float32).min)

@@ -17,12 +17,12 @@ import psutil
 import pytest
 
 import ortcfg
-from ortcfg.measure.lab import OutOfTime
-from ortcfg.measure.metrics import MODEL_METRICS, Workload
-from ortcfg.measure.processes import in_fresh_process, process_tree
-from ortcfg.measure.sessions import checked_outputs
-from ortcfg.measure.workload import drive
+from ortcfg.measure.rounds import OutOfTime
+from ortcfg.measure.subjects.model.sessions import checked_outputs
+from ortcfg.measure.subjects.model.workload import drive
+from ortcfg.measure.workers.processes import in_fresh_process, process_tree
 from ortcfg.profiles.chosen import RUN_VARIABLE
+from ortcfg.results.metrics import MODEL_METRICS, Workload
 from tests import models
 from tests.models import FLOAT, X, node, tensor
 from tests.processes import command, environ
@@ -37,7 +37,7 @@ def workers(parent):
     found = []
     for child in parent.children():
         with suppress(psutil.Error):
-            if "ortcfg.measure.worker" in child.cmdline():
+            if "ortcfg.measure.workers.main" in child.cmdline():
                 found.append(child)
     return found
 
@@ -192,8 +192,8 @@ def test_ctrl_c_keeps_what_was_measured_and_leaves_no_worker(dense):
 
 def test_tune_writes_a_profile_that_loads_and_checks(cli, tmp_path, monkeypatch):
     # Memory hardly varies between samples, so a few rounds are enough.
-    monkeypatch.setattr("ortcfg.measure.search._SCREENING_ROUNDS", 1)
-    monkeypatch.setattr("ortcfg.measure.search._CONFIRMING_ROUNDS", 4)
+    monkeypatch.setattr("ortcfg.measure.tuning.search._SCREENING_ROUNDS", 1)
+    monkeypatch.setattr("ortcfg.measure.tuning.search._CONFIRMING_ROUNDS", 4)
     model = models.save(models.dense(), tmp_path / "m.onnx")
     ran = cli(
         *f"tune model={model} +profile=low_cpu objective=retained_memory budget=600".split(),

@@ -7,18 +7,18 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from ortcfg.measure.tuning.replay_space import ReplaySpace
 
 import ortcfg
 from ortcfg.machine import huge_pages
-from ortcfg.measure.command import _look_and_get_pause, _TreeWatch
-from ortcfg.measure.lab import Candidate, Lab
-from ortcfg.measure.metrics import Sample
-from ortcfg.measure.replay_sessions import opening_of, prepare
-from ortcfg.measure.replay_space import ReplaySpace
-from ortcfg.measure.script import LONGEST_PAUSE, Script
-from ortcfg.measure.search import Goal, Search
+from ortcfg.measure.rounds import Candidate, Rounds
+from ortcfg.measure.subjects.command.subject import _look_and_get_pause, _TreeWatch
+from ortcfg.measure.subjects.replay.schedule import LONGEST_PAUSE, Schedule
+from ortcfg.measure.subjects.replay.sessions import opening_of, prepare
+from ortcfg.measure.tuning.search import Goal, Search
 from ortcfg.model.source import Model
 from ortcfg.profiles.rules import settings_for
+from ortcfg.results.metrics import Sample
 from ortcfg.settings.values import Settings
 from tests import models
 from tests.recordings import program, record
@@ -53,7 +53,7 @@ def mixed(tmp_path_factory):
 
 
 def test_every_excerpt_has_every_model_and_weighs_it_as_recorded(mixed):
-    script = Script(mixed.recording)
+    script = Schedule(mixed.recording)
     for seed in range(20):
         [lane] = script.excerpt(0.005 * (1 + seed) ** 2, str(seed))
         counts = Counter(script.seats[step.seat].model for step in lane.steps)
@@ -64,7 +64,7 @@ def test_every_excerpt_has_every_model_and_weighs_it_as_recorded(mixed):
 
 
 def test_the_baseline_has_the_programs_options_and_writes_none_of_its_files(mixed):
-    script = Script(mixed.recording)
+    script = Schedule(mixed.recording)
     [seat] = [seat for seat in script.seats if seat.setup.path]
     options = prepare(opening_of(script, seat, Settings()))().get_session_options()
     assert (options.intra_op_num_threads, options.enable_cpu_mem_arena) == (1, False)
@@ -139,7 +139,7 @@ def test_processes_and_threads_with_inputs_that_were_not_kept(tmp_path):
         """,
         "keep_inputs=false",
     )
-    lanes = Script(done.recording).excerpt(60, "")
+    lanes = Schedule(done.recording).excerpt(60, "")
     assert Counter(lane.process for lane in lanes) == {0: 2, 1: 2}
     result = ortcfg.bench(recording="seen", profiles=["stock"], rounds=1, duration=0.02)
     assert result.workload["processes"] == 2 and result.profiles[0].samples
@@ -151,7 +151,7 @@ def test_a_changed_model_is_refused_and_a_touched_one_is_not(tmp_path):
     model = models.save(models.dense(), tmp_path / "dense.onnx", weights="dense.data")
     done = record("session().run(None, {'x': x})")
     os.utime(model, (1, 1))
-    assert Script(done.recording).called_models == [0]
+    assert Schedule(done.recording).called_models == [0]
     for path in (tmp_path / "dense.data", model):
         whole = path.read_bytes()
         path.write_bytes(whole[:-1] + bytes([whole[-1] ^ 1]))
@@ -162,7 +162,7 @@ def test_a_changed_model_is_refused_and_a_touched_one_is_not(tmp_path):
 
 
 def test_the_search_starts_with_what_goes_against_the_programs_choices(mixed):
-    changes = ReplaySpace(Script(mixed.recording), Settings()).changes("mean", Settings(), {})
+    changes = ReplaySpace(Schedule(mixed.recording), Settings()).changes("mean", Settings(), {})
     assert changes.index({ARENA: True}) < changes.index({"session.enable_mem_pattern": False})
     assert {THREADS: "auto"} not in changes  # It would leave the program's 1 as it is.
 
@@ -183,7 +183,7 @@ def test_without_an_arena_huge_pages_and_no_spinning_are_tried_as_one(dense, has
         for each in sessions * 2:
             each.run(None, {{"x": x}})
         """
-    space = ReplaySpace(Script(record(code).recording), Settings())
+    space = ReplaySpace(Schedule(record(code).recording), Settings())
     pair = {"env.huge_pages": True, "session.force_spinning_stop": True}
     assert (pair in space.changes("mean", Settings(), {})) != has_arena
     only = Settings().changed({"only": ("env.huge_pages",)})
@@ -193,7 +193,7 @@ def test_without_an_arena_huge_pages_and_no_spinning_are_tried_as_one(dense, has
 @needs_huge_pages
 def test_huge_pages_are_tried_and_take_effect_in_a_replay(mixed):
     change = {"env.huge_pages": True}
-    space = ReplaySpace(Script(mixed.recording), Settings())
+    space = ReplaySpace(Schedule(mixed.recording), Settings())
     assert change in space.changes("mean", Settings(), {})
     result = ortcfg.bench(recording=mixed.folder, profiles=[change], rounds=1, duration=0.01)
     assert result.profiles[0].samples and "skips" not in " ".join(result.notes)
@@ -202,7 +202,7 @@ def test_huge_pages_are_tried_and_take_effect_in_a_replay(mixed):
 @pytest.mark.parametrize("costs_without", [(0.15, 0.25), (0.15, 1.5)])
 def test_a_rule_is_written_only_where_a_model_needs_its_own(mixed, costs_without):
     """The two models' costs are simulated, because real ones would make this a timing test."""
-    script, pattern = Script(mixed.recording), "session.enable_mem_pattern"
+    script, pattern = Schedule(mixed.recording), "session.enable_mem_pattern"
 
     class Simulated:
         def __init__(self):
@@ -215,7 +215,7 @@ def test_a_rule_is_written_only_where_a_model_needs_its_own(mixed, costs_without
                 total += 1 if settings.effective(pattern) else cost
             return Sample(round_, {"mean": total}, [])
 
-    lab = Lab(Simulated(), lambda: 0, 1000, seed=0)
+    lab = Rounds(Simulated(), lambda: 0, 1000, seed=0)
     space = ReplaySpace(script, Settings())
     search = Search(lab, Candidate("stock", Settings()), Goal("mean", {}, 0), space)
     search.run([{pattern: False}])
@@ -229,7 +229,7 @@ def test_a_rule_is_written_only_where_a_model_needs_its_own(mixed, costs_without
 
 
 def test_a_rule_matches_only_its_own_model(mixed):
-    script = Script(mixed.recording)
+    script = Schedule(mixed.recording)
     space = ReplaySpace(script, Settings())
     for rule in space.refinements({"session.enable_mem_pattern": False}):
         settings = space.with_matches(Settings().changed(rule))
@@ -315,6 +315,6 @@ def test_bench_of_a_command_that_fails_hangs_or_has_no_session(cli):
 
 def test_a_session_that_names_its_profile_is_replayed_with_it(dense):
     code = f"import ortcfg; ortcfg.Session('dense.onnx', {{{THREADS!r}: 3}}).run(None, {{'x': x}})"
-    script = Script(record(code).recording)
+    script = Schedule(record(code).recording)
     session = prepare(opening_of(script, script.seats[0], Settings()))()
     assert ortcfg.describe(session)["sources"][THREADS] == "recording"

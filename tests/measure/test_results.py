@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import ortcfg
-from ortcfg.measure.answer import metric_table
-from ortcfg.measure.comparison import ProfileResult
-from ortcfg.measure.metrics import METRICS, MODEL_METRICS, Metric, Sample, Workload
+from ortcfg.reports.comparison import metric_table
+from ortcfg.results.comparison import ProfileResult
+from ortcfg.results.metrics import METRICS, MODEL_METRICS, Metric, Sample, Workload
 
 
 def profile(name, rounds=5, difference=0.0, **values):

@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from ortcfg.measure.tuning.replay_space import ReplaySpace
 
 import ortcfg
 from ortcfg.cli.verbs.tune import _how_to_use
-from ortcfg.measure.replay_space import ReplaySpace
-from ortcfg.measure.script import Script
+from ortcfg.measure.subjects.replay.schedule import Schedule
 from ortcfg.settings.entries import Entry, check_entry
 from ortcfg.settings.values import Settings
 from tests.processes import command, run
@@ -71,7 +71,7 @@ def test_a_rule_does_not_copy_the_programs_options(dense):
         for model in ("dense.onnx", open("dense.onnx", "rb").read()):
             ort.InferenceSession(model, given, providers).run(None, {{"x": x}})
         """
-    script = Script(record(code).recording)
+    script = Schedule(record(code).recording)
     assert SECRET in str(script.seats[0].setup.own_settings)
     providers = check_entry(Entry("providers", ["cuda", "cpu"], None)).value
     change = {"providers": providers, "unchecked.vendor.key": "other"}

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from ortcfg.measure.lab import Candidate, Lab, OutOfTime
-from ortcfg.measure.metrics import METRICS, Sample
-from ortcfg.measure.search import Goal, Search
-from ortcfg.measure.statistics import estimate, log_ratios, t_quantile
+from ortcfg.measure.rounds import Candidate, OutOfTime, Rounds
+from ortcfg.measure.tuning.search import Goal, Search
+from ortcfg.results.metrics import METRICS, Sample
+from ortcfg.results.statistics import estimate, log_ratios, t_quantile
 from ortcfg.settings.values import Settings
 
 ONE_THREAD = {"session.intra_op_num_threads": 1}
@@ -36,7 +36,7 @@ class Machine:
         return Sample(round_, metrics, [])
 
     def lab(self, budget=60):
-        return Lab(self, lambda: self.now, budget, seed=self.random.getrandbits(32))
+        return Rounds(self, lambda: self.now, budget, seed=self.random.getrandbits(32))
 
     def verdict(self):
         lab, other = self.lab(), Candidate("other", Settings().changed(CACHE))

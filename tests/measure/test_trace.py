@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from ortcfg.measure.trace_events import summarize
-from ortcfg.measure.trace_result import TraceResult
+from ortcfg.reports.trace import TraceResult
+from ortcfg.results.trace_events import summarize
 from tests import models
 from tests.models import FLOAT, node, tensor
 

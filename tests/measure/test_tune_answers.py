@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import ortcfg
-from ortcfg.measure.lab import Lab
-from ortcfg.measure.metrics import METRICS
+from ortcfg.measure.rounds import Rounds
 from ortcfg.model.source import Model
 from ortcfg.profiles.rules import settings_for
+from ortcfg.results.metrics import METRICS
 from tests import models
 from tests.models import FLOAT, X, node, tensor
 from tests.recordings import record
@@ -28,16 +28,16 @@ UNOPTIMIZED = """
 @pytest.fixture(autouse=True)
 def _every_change_is_a_gain(monkeypatch):
     """The samples and their outputs are real. Only their figures are set, so nothing is timed."""
-    add_to_round = Lab.add_to_round
+    add_to_round = Rounds.add_to_round
 
     def add_with_set_figures(lab, candidate):
         add_to_round(lab, candidate)
         for sample in lab.samples[candidate.name]:
             sample.metrics.update(dict.fromkeys(METRICS, 1 if "=" in candidate.name else 2))
 
-    monkeypatch.setattr(Lab, "add_to_round", add_with_set_figures)
-    monkeypatch.setattr("ortcfg.measure.search._SCREENING_ROUNDS", 1)
-    monkeypatch.setattr("ortcfg.measure.search._CONFIRMING_ROUNDS", 3)
+    monkeypatch.setattr(Rounds, "add_to_round", add_with_set_figures)
+    monkeypatch.setattr("ortcfg.measure.tuning.search._SCREENING_ROUNDS", 1)
+    monkeypatch.setattr("ortcfg.measure.tuning.search._CONFIRMING_ROUNDS", 3)
 
 
 def save(name, nodes, **weights):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import ortcfg
-from ortcfg.measure.script import Script
+from ortcfg.measure.subjects.replay.schedule import Script
 from ortcfg.recording import layout
 from ortcfg.recording.checking import recorded_models
 from ortcfg.recording.contents import read_sample

@@ -13,8 +13,8 @@ from onnx import TensorProto, helper
 
 import ortcfg
 from ortcfg.backends.capi.library import runtime
-from ortcfg.measure.difference import difference
-from ortcfg.measure.generate import run_generated
+from ortcfg.measure.inputs.generate import run_generated
+from ortcfg.measure.outputs.difference import difference
 from ortcfg.model.description import NodeArg
 from tests import models
 from tests.models import FLOAT, X, dense_result, node, tensor

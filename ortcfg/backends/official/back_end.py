@@ -48,8 +48,9 @@ class OfficialBackEnd:
     def open(self, plan: Plan, facts: Facts) -> Any:
         session, entry = self._session, plan.entry
         options, arguments = self._options_and_arguments(plan)
+        other_model = entry.path if entry else plan.replacement
         with runs.making_changeable_natives() if runs.changes_runs(plan) else nullcontext():
-            private.open_with(session, self._method, arguments, options, entry and entry.path)
+            private.open_with(session, self._method, arguments, options, other_model)
         native = private.native_of(session)
         _load_options.put(native, options)
         if runs.changes_runs(plan):

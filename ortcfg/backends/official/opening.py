@@ -90,6 +90,7 @@ def without_profile(source: str | bytes, profile: ChosenProfile, reason: str) ->
         # A message of the runtime may quote a secret.
         "for_sharing": {"skipped": dict.fromkeys(skipped, "the profile could not be applied")},
         "model": name,
+        "replaced_by": None,
         "profile": profile.name,
         "rules": [],
         "settings": {},

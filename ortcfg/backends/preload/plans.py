@@ -28,6 +28,8 @@ def plan_lines(plan: Plan, facts: Facts) -> Iterator[Line]:
         yield "threads", plan.new_threads
     if entry := plan.entry:
         yield "entry", entry.path, entry.mapped_weights, os.path.dirname(entry.path)
+    elif plan.replacement:
+        yield "replacement", plan.replacement
     yield "layout", LAYOUT_STAMP, plan.block_layout
     switches = {
         "lacks_arena": plan.absent_arenas,

@@ -5,13 +5,13 @@ from typing import Any
 
 from ortcfg.backends.capi.facts import gather_facts
 from ortcfg.backends.report import describe
-from ortcfg.cli.outcome import Cell, Outcome, Table, shown
+from ortcfg.cli.outcome import Cell, Outcome, Table
 from ortcfg.cli.outputs import may_overwrite, require_free
 from ortcfg.cli.request import Request
 from ortcfg.errors import ArgumentError
-from ortcfg.measure.arrays import flat_arrays, read_feeds, write_arrays
-from ortcfg.measure.generate import run_generated
-from ortcfg.measure.sessions import run_feed, with_input_name
+from ortcfg.measure.inputs.arrays import flat_arrays, read_feeds, write_arrays
+from ortcfg.measure.inputs.generate import run_generated
+from ortcfg.measure.subjects.model.sessions import run_feed, with_input_name
 from ortcfg.model.source import Model
 from ortcfg.plan.planner.deciding import decide
 from ortcfg.plan.planner.decision import Decision, with_model
@@ -19,6 +19,7 @@ from ortcfg.profiles.options import quiet_options
 from ortcfg.profiles.profile import Profile
 from ortcfg.profiles.resolved import Resolved
 from ortcfg.profiles.rules import rules_of, without_rules
+from ortcfg.reports.words import shown
 from ortcfg.session.process import native_options
 from ortcfg.session.session import Session
 from ortcfg.settings.areas.diagnostics import PROFILING
@@ -61,11 +62,8 @@ def _list_settings(profile: Profile, decision: Decision) -> Outcome:
 def _rule_rows(profile: Profile) -> Iterator[list[Cell]]:
     """Each rule's match, and then all that it changes, with the keys of its profile."""
     for rule in rules_of(profile._settings):
-        body = rule.match.updated(rule.settings)
-        for key, entry in body.entries.items():
-            name = f"models.{rule.name}.{key}"
-            value = CATALOGUE[name].kind.plain(entry.value)
-            yield [name, shown(value), (str(entry.source), "quiet")]
+        for key, value, source in rule.written_out():
+            yield [key, shown(CATALOGUE[key].kind.plain(value)), (str(source), "quiet")]
 
 
 def _run_model(request: Request, profile: Profile, decision: Decision, model: Model) -> Outcome:
@@ -73,7 +71,7 @@ def _run_model(request: Request, profile: Profile, decision: Decision, model: Mo
     if "inputs" in arguments and arguments.under("shapes"):
         raise ArgumentError("shapes sizes generated inputs, so it cannot go with inputs.")
     require_free(request, model, [profile])
-    feeds = read_feeds(arguments["inputs"]) if "inputs" in arguments else None
+    feeds = read_feeds(arguments["inputs"], model) if "inputs" in arguments else None
     data: dict[str, Any] = {}
     with Session(arguments["model"], quiet_options(profile._settings)) as session:
         if feeds is None:
@@ -84,7 +82,9 @@ def _run_model(request: Request, profile: Profile, decision: Decision, model: Mo
             results = [run_feed(session, with_input_name(session, feed)) for feed in feeds]
         names = [node.name for node in session.get_outputs()]
         in_effect = describe(session)
-        data |= {field: in_effect[field] for field in ("providers", "rules", "cache")}
+        data |= {
+            field: in_effect[field] for field in ("providers", "rules", "cache", "replaced_by")
+        }
         if decision.settings.get(PROFILING):
             data["trace"] = session.end_profiling()
     named = [dict(zip(names, outputs, strict=True)) for outputs in results]
@@ -114,6 +114,8 @@ def _remarks(data: dict[str, Any]) -> Iterator[str]:
     yield from data.get("notes", ())
     if data["rules"]:
         yield f"Rules that match: {', '.join(data['rules'])}."
+    if data["replaced_by"]:
+        yield f"Ran {data['replaced_by']} in the model's place."
     if data["cache"] != "off":
         yield f"Cache: {data['cache']}."
     yield f"Ran on {', '.join(data['providers'])}."

@@ -1,6 +1,5 @@
 """`bench`: profiles side by side."""
 
-import ortcfg
 from ortcfg.cli.measuring import (
     library_keywords,
     refuse_with,
@@ -12,9 +11,15 @@ from ortcfg.cli.outcome import Cell, Outcome, Table
 from ortcfg.cli.request import Request
 from ortcfg.cli.result_files import ResultFiles
 from ortcfg.cli.terminal import progress_bar
-from ortcfg.measure.bench import bench_command
-from ortcfg.measure.results import BenchResult
+from ortcfg.errors import ArgumentError
+from ortcfg.measure.bench import compare_profiles
+from ortcfg.measure.bench_result import BenchResult
+from ortcfg.measure.gate import faults_of
+from ortcfg.measure.subjects.choosing import candidates_of, subject_of
+from ortcfg.measure.subjects.command.subject import CommandSubject
+from ortcfg.measure.subjects.subject import Subject
 from ortcfg.profiles.naming import BASELINE
+from ortcfg.reports.notes import notes
 
 _NOT_FOR_A_COMMAND = ("model", "recording", "inputs", "shapes", "workload", "duration", "tolerance")
 
@@ -33,32 +38,32 @@ def bench(request: Request) -> Outcome:
     if request.program:
         refuse_with("a command", request, *_NOT_FOR_A_COMMAND)
     require_writable_outputs(request, profiles)
+    gated = request.arguments.get("fail_on", ())
+    if gated and len(profiles) < 2:
+        raise ArgumentError("fail_on= compares profiles, so name two: profiles=[OLD,NEW].")
+    candidates, keywords = candidates_of(profiles, None), library_keywords(request)
+    subject: Subject = CommandSubject(request.program)
+    if not request.program:
+        given = {key: keywords.get(key) for key in ("model", "inputs", "recording", "model_dir")}
+        subject = subject_of(candidates, request.arguments, **given)
     with progress_bar() as progress:
-        if request.program:
-            result = bench_command(request.program, profiles, request.arguments, progress)
-        else:
-            result = ortcfg.bench(profiles=profiles, progress=progress, **library_keywords(request))
+        measurement = compare_profiles(subject, candidates, request.arguments, progress)
 
+    result = BenchResult(measurement)
     files = ResultFiles(request)
     files.write(request.arguments.get("output"), result.save)
     files.write(request.arguments.get("report"), result.save_report)
-    view: list[Cell | Table] = [(result.summary, "strong"), "", *table_view(result), *result.notes]
+    view: list[Cell | Table] = [
+        (result.summary, "strong"),
+        "",
+        *table_view(measurement),
+        *result.notes,
+    ]
     if request.overrides and len(profiles) > 1:
         view.append("The overrides apply to every profile but the baseline.")
-    errors = [*files.errors, *_faults_of(result)]
-    notes = result._for_sharing().notes
-    data = result.to_dict(samples=False) | {"summary": result.summary, "notes": notes}
+    errors = [*files.errors, *faults_of(measurement, gated)]
+    data = result.to_dict(samples=False) | {
+        "summary": result.summary,
+        "notes": notes(measurement.for_sharing()),
+    }
     return Outcome(data, [*view, *files.written], errors, status_of(result.interrupted, errors))
-
-
-def _faults_of(result: BenchResult) -> list[str]:
-    """The reasons for which a script must not go on after this result."""
-    faults = []
-    if not result.profiles[0].samples:
-        faults.append("The baseline has no sample, so nothing was compared.")
-    for profile in result.profiles:
-        if profile.failure:
-            faults.append(f"{profile.name} failed: {profile.failure}")
-        if (profile.output_difference or 0) > result.tolerance:
-            faults.append(result._difference_of(profile))
-    return faults

@@ -13,17 +13,19 @@ from ortcfg.profiles.loading import inspect_profile, unique
 from ortcfg.profiles.naming import meaning_of
 
 if TYPE_CHECKING:
-    from ortcfg.recording.checking import RecordedModels
+    from ortcfg.recording.checking import RecordedModel
+    from ortcfg.recording.reader import Recording
 
 
 def check(request: Request) -> Outcome:
     arguments = request.arguments
     request.refuse_without("against", "allow_loss", "section")
     request.refuse_without("model", "shapes")
+    request.refuse_without("recording", "model_dir", "tolerance")
     model = Model.of(arguments["model"]) if "model" in arguments else None
     if model and arguments.get("depth") == "files":
         raise ArgumentError("model= needs the runtime, so it cannot go with depth=files.")
-    recorded = _recorded_models(request) if "recording" in arguments else None
+    recording, recorded = _recorded_models(request) if "recording" in arguments else (None, None)
     if "against" in arguments and not request.names:
         raise ArgumentError("against= compares one profile with the file: add +profile=NAME.")
     selections, subject = _selections(request)
@@ -34,6 +36,12 @@ def check(request: Request) -> Outcome:
     problems = unique(
         p for names in selections for p in _problems(request, names, depth, model, recorded)
     )
+    answers = Outcome({}, [])
+    if recording and not any(problem.severity == "error" for problem in problems):
+        from ortcfg.cli.answers import checked_answers  # It brings all that measures.
+
+        answers, found = checked_answers(request, recording)
+        problems += found
     if arguments.get("strict"):
         problems = [problem._replace(severity="error") for problem in problems]
     counts = Counter(problem.severity for problem in problems)
@@ -51,10 +59,10 @@ def check(request: Request) -> Outcome:
     messages = [f"{problem.severity}: {problem}" for problem in problems]
     if any(problem.code == PROVIDER_MISSING for problem in problems):
         messages.append("To check a profile that is meant for another machine, use depth=files.")
-    return Outcome(data, [summary], messages, int(not data["ok"]))
+    return Outcome(data | answers.data, [*answers.view, summary], messages, int(not data["ok"]))
 
 
-def _recorded_models(request: Request) -> "RecordedModels":
+def _recorded_models(request: Request) -> "tuple[Recording, list[RecordedModel]]":
     from ortcfg.recording.checking import recorded_models
     from ortcfg.recording.reader import read_recording
 
@@ -64,12 +72,15 @@ def _recorded_models(request: Request) -> "RecordedModels":
         raise ArgumentError("recording= needs the runtime, so it cannot go with depth=files.")
     if not request.names:
         raise ArgumentError("recording= checks one profile against it: add +profile=NAME.")
-    recording, profiles = read_recording(request.arguments["recording"]), []
+    recording, profiles = (
+        read_recording(request.arguments["recording"], request.arguments.get("model_dir")),
+        [],
+    )
     with suppress(ProfileError):  # It is reported with the other problems.
         profiles.append(
             inspect_profile(request.files, request.names, request.overrides)[0]._settings
         )
-    return recorded_models(recording, profiles)
+    return recording, recorded_models(recording, profiles, may_have_changed=True)
 
 
 def _selections(request: Request) -> tuple[list[list[str] | None], str]:
@@ -89,7 +100,7 @@ def _problems(
     names: list[str] | None,
     depth: str,
     model: Model | None,
-    recorded: "RecordedModels | None",
+    recorded: "list[RecordedModel] | None",
 ) -> list[Problem]:
     arguments = request.arguments
     try:

@@ -1,8 +1,9 @@
 """`explain`: what a setting does, or which ones a section has."""
 
-from ortcfg.cli.outcome import Cell, Outcome, Table, shown
+from ortcfg.cli.outcome import Cell, Outcome, Table
 from ortcfg.cli.request import Request
 from ortcfg.errors import ArgumentError
+from ortcfg.reports.words import shown
 from ortcfg.settings.areas.rules import RULES, spelt_in_full, split_rule_key
 from ortcfg.settings.catalogue import CATALOGUE
 from ortcfg.settings.declaration import SettingSpec

@@ -6,14 +6,14 @@ from ortcfg.cli.measuring import refuse_with, require_writable_outputs, status_o
 from ortcfg.cli.outcome import Cell, Outcome, Table
 from ortcfg.cli.request import Request
 from ortcfg.cli.result_files import ResultFiles, text_saver
-from ortcfg.measure.lab import Candidate
-from ortcfg.measure.replay import script_of
-from ortcfg.measure.trace import trace as trace_model
-from ortcfg.measure.trace_recording import trace_recording
-from ortcfg.measure.trace_result import TraceResult
+from ortcfg.measure.subjects.replay.schedule import Schedule
+from ortcfg.measure.subjects.subject import Candidate
+from ortcfg.measure.tracing.model import trace as trace_model
+from ortcfg.measure.tracing.recording import trace_recording
 from ortcfg.model.source import Model
 from ortcfg.profiles.naming import BASELINE, DEFAULT
-from ortcfg.recording.place import held_for_replay
+from ortcfg.recording.reader import read_recording
+from ortcfg.reports.trace import TraceResult
 
 _TRACE_ROWS_SHOWN = 8
 
@@ -31,7 +31,7 @@ def trace(request: Request) -> Outcome:
 
     files = ResultFiles(request)
     if "report" in arguments:
-        from ortcfg.measure.trace_report import trace_page  # It needs matplotlib.
+        from ortcfg.reports.pages.trace import trace_page  # It needs matplotlib.
 
         files.write(arguments["report"], text_saver(partial(trace_page, result)))
     view = [(result.summary, "strong"), *_trace_view(result), *files.written]
@@ -43,19 +43,21 @@ def _trace_recording(request: Request) -> Outcome:
     profile, arguments = request.profile(BASELINE), request.arguments
     require_writable_outputs(request, [profile])
     candidate = Candidate(profile.name or BASELINE, profile._settings)
-    script = script_of(arguments["recording"], [candidate])
-    with held_for_replay(script.folder):
-        result = trace_recording(script, candidate, arguments)
+    recording = read_recording(arguments["recording"], arguments.get("model_dir"))
+    result = trace_recording(Schedule(recording, [candidate.settings]), candidate, arguments)
 
     files = ResultFiles(request)
     if "report" in arguments:
-        from ortcfg.measure.trace_report import recording_trace_page  # It needs matplotlib.
+        from ortcfg.reports.pages.trace import recording_trace_page  # It needs matplotlib.
 
         files.write(arguments["report"], text_saver(partial(recording_trace_page, result)))
-    costliest = result.models[0]
+    costliest = max(result.kinds, key=lambda kind: kind.recorded.share)
     view: list[Cell | Table] = [(result.summary, "strong")]
-    if len(result.models) > 1:
-        view += ["", f"The tables are of {costliest.name}. report= and format=json have them all."]
+    if len(result.kinds) > 1:
+        view += [
+            "",
+            f"The tables are of {costliest.recorded.name}. report= and format=json have them all.",
+        ]
     view += [*_trace_view(costliest.result), *result.notes, *files.written]
     return Outcome(result.to_dict(), view, files.errors, status_of(False, files.errors))
 

@@ -1,6 +1,7 @@
 """Deciding: match the rules, count the threads, merge, imply, check, and skip what cannot apply."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from ortcfg.errors import (
     FOREIGN_LAYOUT,
@@ -10,17 +11,19 @@ from ortcfg.errors import (
     ProfileError,
     Source,
 )
+from ortcfg.model.source import Model
 from ortcfg.plan.facts import Facts
 from ortcfg.plan.planner import huge_pages, merging
-from ortcfg.plan.planner.decision import PROGRAM, Decision, model_of, profile_keys
+from ortcfg.plan.planner.decision import PROGRAM, Decision, model_of, profile_keys, with_model
 from ortcfg.plan.planner.environment import environment_problems
 from ortcfg.plan.planner.guards.graph_capture import graph_capture_problems
 from ortcfg.plan.planner.guards.machine import machine_problems
 from ortcfg.plan.planner.guards.model import existing_files, model_problems
+from ortcfg.plan.planner.guards.replacement import replacement_problem
 from ortcfg.plan.planner.load_errors import cures
 from ortcfg.plan.planner.providers import without_refused_providers
 from ortcfg.profiles.resolved import Resolved
-from ortcfg.profiles.rules import settings_for
+from ortcfg.profiles.rules import replacement_key, settings_for
 from ortcfg.settings.areas.memory import SHARED_ARENA
 from ortcfg.settings.areas.process import CACHE, CACHE_BYTES, HUGE_PAGES
 from ortcfg.settings.areas.threads import OWN_POOL
@@ -39,11 +42,17 @@ def decide(profile: Resolved, facts: Facts, skipped: Mapping[str, str] | None = 
     model = model_of(facts)
     wanted, rules = settings_for(profile.settings, model, facts.callers)
     asked, skipped = wanted, dict(skipped or {})
+    replace, replaced, not_replaced = replacement_key(profile.settings, rules), None, None
+    if replace and replace not in skipped:
+        not_replaced = replacement_problem(profile.settings, replace, facts)
+        if not not_replaced:
+            replaced, model = facts.model_path or "(bytes)", Model(Path(profile.settings[replace]))
+            facts = with_model(facts, model)
     has_pool = facts.api.owns_environment or merging.shares_a_pool_of_its_own(facts)
     if not has_pool or any(key.startswith("env.thread_pool.") for key in skipped):
         wanted = merging.without_shared_pool(wanted)
     skipped = {**_needless_keys(wanted, facts), **skipped}
-    skipped = {key: why for key, why in skipped.items() if key in asked or key in wanted}
+    skipped = {key: why for key, why in skipped.items() if key in (*asked, *wanted, replace)}
     wanted = wanted.without(skipped)
     threads = automatic_counts(wanted, facts.machine.cpus)
     own = with_counts(wanted, threads)
@@ -54,6 +63,8 @@ def decide(profile: Resolved, facts: Facts, skipped: Mapping[str, str] | None = 
     problems += [*merging.beyond_the_api(own, facts.api), *machine_problems(settings, facts)]
     if model:
         problems += model_problems(model, settings)
+    if not_replaced:
+        problems.append(not_replaced)
     # What the program sets itself is its own affair.
     ours = tuple(problem for problem in problems if problem.source != PROGRAM)
     settings = _with_implied(settings, own)
@@ -64,7 +75,17 @@ def decide(profile: Resolved, facts: Facts, skipped: Mapping[str, str] | None = 
     ):
         if reason:
             settings, skipped = settings.without({key}), {**skipped, key: reason}
-    return Decision(facts, profile.name, tuple(rules), asked, settings, threads, skipped, ours)
+    return Decision(
+        facts,
+        profile.name,
+        tuple(rules),
+        asked,
+        settings,
+        threads,
+        skipped,
+        ours,
+        replaced=replaced,
+    )
 
 
 def settle(
@@ -85,7 +106,7 @@ def settle(
         decision = without_refused_providers(decide(profile, facts, skipped), strict)
         problems = [*decision.problems, *_refusals(decision), *environment_problems(decision)]
         if not may_replace:
-            problems += existing_files(model_of(facts), decision.settings)
+            problems += existing_files(model_of(decision.facts), decision.settings)
         errors = [problem for problem in problems if problem.severity == "error"]
         if not errors:
             break

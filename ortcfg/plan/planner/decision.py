@@ -24,6 +24,9 @@ class Decision(NamedTuple):
     problems: tuple[Problem, ...]
     warnings: tuple[tuple[str, str | None], ...] = ()  # as in `Plan`
     fails_once_open: bool = False
+    replaced: str | None = (
+        None  # the program's own model, where the facts name another in its place
+    )
 
     def varied(self, changes: Mapping[str, Any]) -> "Decision":
         """The decision for a related load, such as that of the optimized model."""

@@ -42,6 +42,7 @@ def lower(decision: Decision) -> Plan:
         environment=planned_environment(decision),
         providers=providers,
         entry=None,
+        replacement=facts.model_path if decision.replaced else None,
         steps=session_steps(settings, facts.api, program),
         clones_options=bool(
             program and facts.api.name == "c" and clones_options(settings, program)
@@ -64,7 +65,8 @@ def lower(decision: Decision) -> Plan:
 def described(decision: Decision) -> dict[str, Any]:
     entries = decision.settings.entries
     return {
-        "model": decision.facts.model_path or "(bytes)",
+        "model": decision.replaced or decision.facts.model_path or "(bytes)",
+        "replaced_by": decision.facts.model_path if decision.replaced else None,
         "profile": decision.profile_name,
         "rules": list(decision.rules),
         "settings": decision.settings.plain(),

@@ -1,6 +1,7 @@
 """Profiles and overrides, layered and resolved."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ortcfg.errors import Problem
@@ -8,6 +9,7 @@ from ortcfg.profiles.compose.document import Document
 from ortcfg.profiles.compose.interpolation import resolve
 from ortcfg.profiles.compose.repository import ProfileRepository
 from ortcfg.profiles.files import ProfileFiles
+from ortcfg.settings.areas.rules import is_replacement_key
 from ortcfg.settings.catalogue import CATALOGUE, Catalogue
 from ortcfg.settings.entries import Entry, check_unknown_key_count, layer
 
@@ -47,7 +49,16 @@ def compose(
     problems = [problem for file in repository.documents.values() for problem in file.problems]
     return Composition(
         written,
-        resolution.entries,
+        list(map(_from_its_folder, resolution.entries)),
         problems + resolution.problems,
         repository.documents,
     )
+
+
+def _from_its_folder(entry: Entry) -> Entry:
+    """A replacement lies beside the profile that names it, wherever the two are copied."""
+    key, path, source = entry
+    is_a_path = isinstance(path, str) and path.strip() and not path.startswith("~")
+    if is_replacement_key(key) and source.line is not None and is_a_path:
+        return entry._replace(value=str(Path(source.origin).parent / path))
+    return entry

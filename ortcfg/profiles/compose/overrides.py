@@ -13,7 +13,7 @@ from ortcfg.errors import Problem, ProfileError, Source
 from ortcfg.profiles.compose.hydra_keys import is_for_hydra as is_for_hydra
 from ortcfg.profiles.compose.hydra_versions import extends_a_list
 from ortcfg.profiles.compose.limits import check_key_length, has_deep_brackets
-from ortcfg.profiles.files import GROUP, checked_name
+from ortcfg.profiles.files import GROUP, checked_name_or_path
 from ortcfg.settings.catalogue import Catalogue
 from ortcfg.settings.entries import MAX_DEPTH, Entry, check_unknown_key_count, flatten
 from ortcfg.settings.kinds import ListOf
@@ -90,7 +90,7 @@ def _profile_names(value: Any, source: Source) -> list[str]:
     if value is None:
         return []
     names = value if isinstance(value, list) else [value]
-    return [checked_name(str(name), source) for name in names]
+    return [checked_name_or_path(str(name), source) for name in names]
 
 
 def _quoted(text: str) -> str:

@@ -17,7 +17,7 @@ from omegaconf import OmegaConf
 from ortcfg.errors import Problem, ProfileError, Source
 from ortcfg.profiles.compose.document import Document, read_document
 from ortcfg.profiles.compose.limits import YamlSize
-from ortcfg.profiles.files import GROUP, ProfileFiles, checked_name
+from ortcfg.profiles.files import GROUP, ProfileFiles, checked_name, is_path
 from ortcfg.settings.entries import Entry
 
 MAX_LAYERS = 64
@@ -96,6 +96,13 @@ class ProfileRepository(ConfigRepository):
 
     def _parent(self, child: str, path: str, entry: Entry) -> str:
         """The profile that a path means: one beside the child, or from the top after a `/`."""
+        if is_path(child) and not path.startswith("/"):
+            own = self.documents[child].path
+            beside = ProfileFiles(own.parent).find(checked_name(path, entry.source))
+            # A file that has a shipped profile's name may inherit from that one.
+            if beside and beside != own and beside.is_relative_to(own.parent):
+                return str(beside)
+            path = f"/{path}"
         if path.startswith("/"):
             folder, path = "", path.removeprefix(f"/{GROUP}/").removeprefix("/")
         else:

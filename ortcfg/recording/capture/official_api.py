@@ -20,7 +20,8 @@ from ortcfg.model.source import Model
 from ortcfg.plan.planner.program import read_program, why_program_is_not_cached
 from ortcfg.profiles.chosen import handed_down
 from ortcfg.profiles.naming import DEFAULT
-from ortcfg.recording.capture.recorder import Call, Opened, Recorder, now
+from ortcfg.recording.capture.observations import Call, Opened, before_open, now
+from ortcfg.recording.capture.recorder import Recorder
 from ortcfg.recording.capture.setups import setup_of
 from ortcfg.recording.capture.wrapping import record_calls, record_calls_in_place
 from ortcfg.recording.stored import stored_options
@@ -57,9 +58,9 @@ def _record_opens(
 
     @wraps(method)
     def recorded(session: Any, /, *arguments: Any, **keywords: Any) -> None:
-        started = now()
+        before = before_open()
         method(session, *arguments, **keywords)
-        recorder.opened(started, cause, lambda: _opened(session, read(*arguments, **keywords)))
+        recorder.opened(before, cause, lambda: _opened(session, read(*arguments, **keywords)))
 
     setattr(cls, name, recorded)
 
@@ -96,7 +97,7 @@ def _opened(session: Any, arguments: OpenArguments) -> Opened:
         why_not_cached=why_program_is_not_cached(program, model),
     )
     inputs = [*native.inputs_meta, *native.overridable_initializers]
-    return Opened(native, setup, source, inputs, onnxruntime().__version__)
+    return Opened(native, setup, source, inputs, native.outputs_meta, onnxruntime().__version__)
 
 
 def _names_profile(session: Any) -> bool:
@@ -157,7 +158,7 @@ def _record_asynchronous_calls(recorder: Recorder, cls: Any) -> None:
         started = now()
 
         def recorded(outputs: Any, data: Any, error: str) -> Any:
-            recorder.ended(begun, started, bool(error))
+            recorder.ended(begun, started, bool(error), outputs)
             return callback(outputs, data, error)
 
         # The runtime refuses a callback that cannot be called, and ours would hide that.

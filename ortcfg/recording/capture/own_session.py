@@ -6,7 +6,8 @@ from typing import Any
 
 from ortcfg.backends.capi.library import runtime
 from ortcfg.profiles.chosen import is_unnamed
-from ortcfg.recording.capture.recorder import Call, Opened, Recorder, now
+from ortcfg.recording.capture.observations import Call, Opened, before_open
+from ortcfg.recording.capture.recorder import Recorder
 from ortcfg.recording.capture.setups import setup_of
 from ortcfg.recording.capture.wrapping import record_awaited_calls, record_calls
 
@@ -18,10 +19,10 @@ def wrap(recorder: Recorder) -> None:
 
     @wraps(construct)
     def recorded_construct(session: Any, /, *arguments: Any, **keywords: Any) -> None:
-        started = now()
+        before = before_open()
         construct(session, *arguments, **keywords)
         recorder.opened(
-            started, "opened", lambda: _opened(session_class, session, *arguments, **keywords)
+            before, "opened", lambda: _opened(session_class, session, *arguments, **keywords)
         )
 
     @wraps(close)
@@ -40,7 +41,7 @@ def _opened(cls: Any, session: Any, /, model: Any, profile: Any = None, **others
     source = bytes(model) if isinstance(model, bytes | bytearray | memoryview) else model
     setup = setup_of(session, source, cls.get_providers(session), not is_unnamed(profile))
     inputs = [*cls.get_inputs(session), *cls.get_overridable_initializers(session)]
-    return Opened(session, setup, source, inputs, runtime().version)
+    return Opened(session, setup, source, inputs, cls.get_outputs(session), runtime().version)
 
 
 def _call(

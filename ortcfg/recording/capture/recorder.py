@@ -8,23 +8,35 @@ import atexit
 import hashlib
 import json
 import os
-import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from time import perf_counter, process_time, thread_time
+from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
 from ortcfg.machine.cpus import cpus_here, physical_cores
 from ortcfg.recording import layout
 from ortcfg.recording.capture.journal import Journal
-from ortcfg.recording.capture.samples import SAMPLED_CALLS, Samples
+from ortcfg.recording.capture.observations import (
+    BeforeOpen,
+    Call,
+    Moment,
+    Opened,
+    cpu_of_others,
+    given_inputs,
+    given_names,
+    is_in_event_loop,
+    now,
+    run_entries,
+)
+from ortcfg.recording.capture.samples import SAMPLED_CALLS, KeptCall, Samples
+from ortcfg.recording.capture.snapshots import Snapshots, thread_ids
 from ortcfg.recording.environment import Destination
 from ortcfg.recording.layout import Setup, Signature
 from ortcfg.recording.stamps import stamps_after_load
-from ortcfg.recording.values import describe_input, official_class, shape_of, size_class
+from ortcfg.recording.values import describe_input, shape_of, size_class
 from ortcfg.support.forking import holding_off_forks
 from ortcfg.support.guest import ignoring, print_line, raise_if_the_programs
 from ortcfg.support.locks import Lock
@@ -35,39 +47,7 @@ T = TypeVar("T")
 _MOST_SIGNATURES = 2048
 _LONGEST_REASON = 80  # characters
 _THREAD_NUMBERS = 2**16
-_SHRINKAGE_ENTRY = "memory.enable_memory_arena_shrinkage"
-
-
-class Opened(NamedTuple):
-    """A session, as its wrapper describes it."""
-
-    owner: Any  # The session counts as open for as long as this object lives.
-    setup: Setup
-    source: Any  # the model's path or bytes
-    inputs: Sequence[Any]  # each with a name and a type
-    runtime: str
-
-
-class Call(NamedTuple):
-    """A call, as its wrapper describes it."""
-
-    owner: Any
-    method: str
-    feed: Mapping[str, Any]
-    outputs: Sequence[str] | None
-    run_options: Any
-
-
-class Moment(NamedTuple):
-    at: float
-    process_cpu: float
-    thread_cpu: float
-    thread: int
-
-
-def now() -> Moment:
-    """The clocks, for the start or the end of an open or a call."""
-    return Moment(perf_counter(), process_time(), thread_time(), threading.get_ident())
+_ASYNCHRONOUS = ("run_async", "arun")
 
 
 @dataclass(slots=True)
@@ -75,6 +55,7 @@ class _Session:
     setup: Setup
     model: str
     input_types: dict[str, str]
+    output_types: dict[str, str]
     runtime: str
     reference: "weakref.ref[Any]"
     # The process whose journal has the session, and its numbers there. A fork makes them stale.
@@ -95,7 +76,7 @@ class _Process:
 
     def __init__(self, to: Destination, runtime: str) -> None:
         self.pid = os.getpid()
-        self.journal, self.samples = Journal(to), Samples(to)
+        self.journal, self.samples, self.snapshots = Journal(to), Samples(to), Snapshots(to.started)
         self.setups: dict[str, int] = {}
         self.signatures: dict[tuple[Any, ...], _KnownSignature] = {}
         self.by_size: dict[tuple[str, str, int], _KnownSignature] = {}
@@ -107,6 +88,10 @@ class _Process:
             layout.ProcessStart(self.pid, runtime, cpus, cores, _default_threads())
         )
 
+    def add_snapshot(self) -> None:
+        if snapshot := self.snapshots.take():
+            self.journal.add_event(snapshot)
+
 
 class Begun(NamedTuple):
     """A call whose arguments have been read. It holds nothing of the program's."""
@@ -115,7 +100,7 @@ class Begun(NamedTuple):
     session: _Session
     known: _KnownSignature
     is_counted: bool  # whether it is among `known.calls`
-    sample: str | None  # the file that its inputs were written to
+    sample: KeptCall | None
 
 
 class Recorder:
@@ -128,34 +113,37 @@ class Recorder:
         self._has_stopped = False
         atexit.register(self._guarded, self._note_exit)
 
-    def opened(self, started: Moment, cause: str, describe: Callable[[], Opened]) -> None:
+    def opened(self, before: BeforeOpen, cause: str, describe: Callable[[], Opened]) -> None:
         """Note a session whose load has just ended.
 
         Args:
-            started: When the load began.
+            before: What `before_open` gave as the load began.
             cause: "opened" or "set_providers".
             describe: Gives the session. It is called here, so that its failure is contained too.
         """
-        self._guarded(self._note_open, started, now(), cause, describe)
+        self._guarded(self._note_open, before, now(), cause, describe)
 
-    def called(self, started: Moment, failed: bool, describe: Callable[[], Call]) -> None:
+    def called(
+        self, started: Moment, failed: bool, describe: Callable[[], Call], result: Any
+    ) -> None:
         """Note a call that has just ended.
 
         Args:
             started: When it began.
             failed: Whether it raised.
             describe: Gives the call.
+            result: What it returned.
         """
-        self._guarded(self._note_call, started, now(), failed, describe)
+        self._guarded(self._note_call, started, now(), failed, describe, result)
 
     def beginning(self, describe: Callable[[], Call]) -> Begun | None:
         """Read the arguments of a call during which the program goes on. `ended` must follow."""
         return self._guarded(self._read_call, now(), False, describe)
 
-    def ended(self, begun: Begun | None, started: Moment, failed: bool) -> None:
+    def ended(self, begun: Begun | None, started: Moment, failed: bool, result: Any = None) -> None:
         """Note the end of a call, with what `beginning` gave and as `called` does."""
         if begun:
-            self._guarded(self._note_end, begun, started, now(), failed)
+            self._guarded(self._note_end, begun, started, now(), failed, result)
 
     def closed(self, owner_id: int) -> None:
         """Note the end of the session whose owner has this id."""
@@ -193,8 +181,9 @@ class Recorder:
         return self._process
 
     def _note_open(
-        self, started: Moment, ended: Moment, cause: str, describe: Callable[[], Opened]
+        self, before: BeforeOpen, ended: Moment, cause: str, describe: Callable[[], Opened]
     ) -> None:
+        started = before.moment
         with holding_off_forks():  # Reading odd options may import a module.
             opened = describe()
             files = stamps_after_load(opened.setup, opened.source, perf_counter() - started.at)
@@ -203,6 +192,7 @@ class Recorder:
             setup,
             setup.model_key,
             {node.name: node.type for node in opened.inputs},
+            {node.name: node.type for node in opened.outputs},
             opened.runtime,
             weakref.ref(opened.owner, lambda _: self.closed(owner_id)),
         )
@@ -212,6 +202,9 @@ class Recorder:
         self._declare(process, session, started, ended, cause)
         if setup.sha256:
             process.samples.keep_model(setup.sha256, opened.source)
+        process.snapshots.add_pool_threads(thread_ids() - before.threads)
+        if ended.at >= process.snapshots.next_due:
+            process.add_snapshot()
         process.last_end = now()
 
     def _declare(
@@ -231,19 +224,25 @@ class Recorder:
         session.process = process
 
     def _note_call(
-        self, started: Moment, ended: Moment, failed: bool, describe: Callable[[], Call]
+        self,
+        started: Moment,
+        ended: Moment,
+        failed: bool,
+        describe: Callable[[], Call],
+        result: Any,
     ) -> None:
         if begun := self._read_call(started, failed, describe):
-            self._note_end(begun, started, ended, failed)
+            self._note_end(begun, started, ended, failed, result)
 
     def _read_call(
         self, started: Moment, has_failed: bool, describe: Callable[[], Call]
     ) -> Begun | None:
         try:
             owner, method, feed, outputs, run_options = describe()
-            call = Call(owner, method, _given_inputs(feed), _given_names(outputs), run_options)
+            call = Call(owner, method, given_inputs(feed), given_names(outputs), run_options)
             shapes = tuple([(name, shape_of(value)) for name, value in call.feed.items()])
-            key = call.method, shapes, call.outputs, call.run_options is None
+            blocks_loop = call.method not in _ASYNCHRONOUS and is_in_event_loop()
+            key = call.method, shapes, call.outputs, call.run_options is None, blocks_loop
             hash(key)
         except Exception as error:
             raise_if_the_programs(error)
@@ -257,7 +256,7 @@ class Recorder:
         known = process.signatures.get((session.model, key))
         is_exact = True
         if known is None:
-            known, is_exact = self._new_signature(process, session, call, key)
+            known, is_exact = self._new_signature(process, session, call, key, blocks_loop)
         is_counted, sample = is_exact and not has_failed, None
         if is_counted:
             known.calls += 1
@@ -267,14 +266,20 @@ class Recorder:
                 )
         return Begun(process, session, known, is_counted, sample)
 
-    def _note_end(self, begun: Begun, started: Moment, ended: Moment, failed: bool) -> None:
+    def _note_end(
+        self, begun: Begun, started: Moment, ended: Moment, failed: bool, result: Any
+    ) -> None:
         process, session, known, is_counted, sample = begun
         if process.pid != os.getpid():
             return  # The call began before a fork, and is the parent's.
         if failed and is_counted:  # A replay of these inputs would fail too.
             known.calls -= 1
             if sample:
-                os.remove(sample)
+                os.remove(sample.stem + layout.CALL_INPUTS)
+        elif sample and sample.share_for_outputs and type(result) is list:
+            names = known.signature.outputs or session.output_types
+            outputs = dict(zip(names, result, strict=False))
+            process.samples.keep_outputs(sample, outputs, session.output_types)
         if len(process.threads) >= _THREAD_NUMBERS:
             process.threads.clear()
         seconds = ended.at - started.at
@@ -282,7 +287,7 @@ class Recorder:
             started.at - self._to.started,
             seconds,
             ended.process_cpu - started.process_cpu,
-            _cpu_of_others(process.last_end, started),
+            cpu_of_others(process.last_end, started),
             session.number,
             known.number,
             process.threads.setdefault(started.thread, len(process.threads)),
@@ -290,9 +295,16 @@ class Recorder:
         )
         process.last_end = ended
         process.journal.add_call(session.setup_number, seconds, fields)
+        if ended.at >= process.snapshots.next_due:
+            process.add_snapshot()
 
     def _new_signature(
-        self, process: _Process, session: _Session, call: Call, key: tuple[Any, ...]
+        self,
+        process: _Process,
+        session: _Session,
+        call: Call,
+        key: tuple[Any, ...],
+        in_event_loop: bool,
     ) -> tuple[_KnownSignature, bool]:
         """The signature to file a call under, and whether it has exactly the call's shapes."""
         inputs = [
@@ -302,12 +314,15 @@ class Recorder:
         size = session.model, call.method, size_class(inputs)
         if len(process.signatures) >= _MOST_SIGNATURES and size in process.by_size:
             return process.by_size[size], False
+        if size not in process.by_size:
+            process.snapshots.next_due = 0.0  # A call of a new size may make the arena grow.
         signature = Signature(
             key=hashlib.sha256(json.dumps([session.model, inputs]).encode()).hexdigest()[:16],
             method=call.method,
             inputs=inputs,
             outputs=list(call.outputs or ()),
-            run_options=_run_entries(call.run_options),
+            run_options=run_entries(call.run_options),
+            in_event_loop=in_event_loop,
         )
         known = _KnownSignature(process.journal.add_event(signature), signature)
         process.signatures[session.model, key] = process.by_size[size] = known
@@ -317,6 +332,7 @@ class Recorder:
         if self._process and self._process.pid == os.getpid():
             journal = self._this_process(runtime="").journal
             journal.flush()
+            self._process.add_snapshot()
             journal.add_event(layout.ProcessEnd(perf_counter() - self._to.started))
 
 
@@ -324,36 +340,6 @@ class Recorder:
 def recorder_for(to: Destination) -> Recorder:
     """The one recorder of this process, which both kinds of session share."""
     return Recorder(to)
-
-
-def _given_inputs(feed: Mapping[str, Any]) -> dict[str, Any]:
-    """None for an optional input is the same as leaving it out."""
-    # The runtime, too, reads a dict's own items, whatever its subclass says.
-    items = dict.items(feed) if isinstance(feed, dict) else feed.items()
-    return {name: value for name, value in items if value is not None}
-
-
-def _given_names(names: Sequence[str] | None) -> tuple[str, ...]:
-    """The official API takes a name as bytes too."""
-    return () if names is None else tuple(map(os.fsdecode, names))
-
-
-def _cpu_of_others(earlier: Moment | None, later: Moment) -> float:
-    """The CPU time that other threads than the caller used in a pause, such as idle workers."""
-    if earlier is None or later.at <= earlier.at:
-        return 0.0
-    own = later.thread_cpu - earlier.thread_cpu if later.thread == earlier.thread else 0.0
-    return max(later.process_cpu - earlier.process_cpu - max(own, 0.0), 0.0)
-
-
-def _run_entries(run_options: Any) -> dict[str, str] | None:
-    """Run options cannot be listed, so this asks for the one entry that bears on speed."""
-    if run_options is None:
-        return None
-    if cls := official_class(run_options):  # `ortcfg.RunOptions` have none.
-        with ignoring(RuntimeError):  # It is not set.
-            return {_SHRINKAGE_ENTRY: str(cls.get_run_config_entry(run_options, _SHRINKAGE_ENTRY))}
-    return {}
 
 
 def _default_threads() -> int:

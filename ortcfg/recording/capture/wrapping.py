@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from ortcfg.recording.capture.recorder import Call, Recorder, now
+from ortcfg.recording.capture.observations import Call, now
+from ortcfg.recording.capture.recorder import Recorder
 
 
 def record_calls(recorder: Recorder, cls: type, name: str, read: Callable[..., Call]) -> None:
@@ -20,13 +21,13 @@ def record_calls(recorder: Recorder, cls: type, name: str, read: Callable[..., C
 
     @wraps(method)
     def recorded(*arguments: Any, **keywords: Any) -> Any:
-        started, failed = now(), True
+        started, failed, result = now(), True, None
         try:
             result = method(*arguments, **keywords)
             failed = False
             return result
         finally:
-            recorder.called(started, failed, lambda: read(*arguments, **keywords))
+            recorder.called(started, failed, lambda: read(*arguments, **keywords), result)
 
     setattr(cls, name, recorded)
 
@@ -61,12 +62,12 @@ def record_awaited_calls(
     async def recorded(*arguments: Any, **keywords: Any) -> Any:
         # Other tasks may change the inputs before the call has ended.
         begun = recorder.beginning(lambda: read(*arguments, **keywords))
-        started, failed = now(), True
+        started, failed, result = now(), True, None
         try:
             result = await method(*arguments, **keywords)
             failed = False
             return result
         finally:
-            recorder.ended(begun, started, failed)
+            recorder.ended(begun, started, failed, result)
 
     setattr(cls, name, recorded)

@@ -12,8 +12,8 @@ from onnx import TensorProto
 
 import ortcfg
 from ortcfg.measure import arrays
-from ortcfg.measure.arrays import read_feeds
-from ortcfg.measure.generate import run_generated
+from ortcfg.measure.inputs.arrays import read_feeds
+from ortcfg.measure.inputs.generate import run_generated
 from tests import models
 from tests.models import FLOAT, X, node, tensor
 

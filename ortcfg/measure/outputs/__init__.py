@@ -1,0 +1,1 @@
+"""Telling whether a profile changes the answers."""

@@ -1,0 +1,1 @@
+"""Models that are named directly, with their inputs and a workload."""

@@ -1,0 +1,1 @@
+"""`tune`: the search for a better profile, and its confirmation."""

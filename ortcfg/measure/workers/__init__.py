@@ -1,0 +1,1 @@
+"""The fresh processes in which samples are taken."""
