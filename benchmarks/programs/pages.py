@@ -17,12 +17,16 @@ def page(lines, width):
     return image
 
 
-def load():
+def engine():
     # Without their paths, it would try to download the models.
     paths = {
         f"{task.title()}.model_path": str(next(ocr.MODELS.glob(f"*_{task}_*.onnx")))
         for task in ("det", "cls", "rec")
     }
-    engine = ocr.rapidocr.RapidOCR(params=paths | {"Global.log_level": "error"})
+    return ocr.rapidocr.RapidOCR(params=paths | {"Global.log_level": "error"})
+
+
+def load():
+    read = engine()
     pages = cycle([page(LINES[:3], 520), page(LINES, 560), page(LINES[1:], 600)])
-    return lambda: [np.array(engine(next(pages)).txts)]
+    return lambda: [np.array(read(next(pages)).txts)]

@@ -27,7 +27,7 @@ from ortcfg.profiles.naming import BASELINE
 from ortcfg.profiles.resolved import Resolved
 from ortcfg.recording.kept_calls import has_outputs, read_outputs
 from ortcfg.results.answers import AnswerCheck
-from ortcfg.results.difference import WHOLLY_DIFFERENT, Difference
+from ortcfg.results.difference import BROKEN, LARGEST_NOISE, Difference
 from ortcfg.settings.areas.rules import is_replacement_key
 from ortcfg.settings.values import Settings
 
@@ -108,7 +108,7 @@ class _ModelCheck:
             return check._replace(status="failed", reason=f"skips {key}: {answers.skipped[key]}")
         if not self._real:
             return check._replace(reason="none of its inputs were kept")
-        if answers.own_difference > self._tolerance:
+        if answers.own_difference > min(self._tolerance, LARGEST_NOISE):
             return check._replace(reason="its outputs vary from run to run")
         return self._compared(check, answers)
 
@@ -135,12 +135,12 @@ class _ModelCheck:
             return check._replace(reason="it has changed, and the recording has no outputs of it")
 
         output, found = _largest_difference(answers.outputs, expected)
-        if found.error > self._tolerance and self._is_as_recorded:
+        if found.exceeds(self._tolerance) and self._is_as_recorded:
             # Only the profile has changed, so what stock cannot repeat is the replay's fault.
             _, under_stock = _largest_difference(self._run(_STOCK).outputs, expected)
-            if under_stock.error > self._tolerance:
+            if under_stock.exceeds(self._tolerance):
                 return check._replace(reason="even stock does not repeat the recorded outputs")
-        status: Any = "different" if found.error > self._tolerance else "same"
+        status: Any = "different" if found.exceeds(self._tolerance) else "same"
         return check._replace(status=status, calls=len(expected), output=output, difference=found)
 
     def _run(self, profile: Candidate) -> Answers:
@@ -185,11 +185,7 @@ def _largest_difference(
     for feed, reference in expected.items():
         for name, wanted in reference.items():
             given = outputs[feed]
-            found = (
-                full_difference(given[name], wanted)
-                if name in given
-                else Difference(WHOLLY_DIFFERENT)
-            )
+            found = full_difference(given[name], wanted) if name in given else BROKEN
             if found.error > total.error:
                 worst = name
             total = total.joined(found)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ortcfg.errors import ArgumentError, Source
-from ortcfg.results.difference import LARGEST_TOLERANCE
+from ortcfg.results.difference import WHOLLY_DIFFERENT
 from ortcfg.results.metrics import COMMAND_METRICS, METRICS, OBJECTIVES
 from ortcfg.settings.catalogue import Catalogue
 from ortcfg.settings.declaration import SettingSpec
@@ -18,7 +18,7 @@ GENERATING = (
 )
 
 TOLERANCE = SettingSpec(
-    "tolerance", Number(0, LARGEST_TOLERANCE), "The relative difference allowed in outputs: 1e-4."
+    "tolerance", Number(0, WHOLLY_DIFFERENT), "The relative difference allowed in outputs: 1e-4."
 )
 DEFAULT_TOLERANCE = 1e-4
 

@@ -115,6 +115,7 @@ class Rounds:
                 output_difference=None if found is None else found.error,
                 lowest_cosine=None if found is None else found.lowest_cosine,
                 equal_argmaxes=None if found is None else found.equal_argmaxes,
+                has_broken_outputs=found is not None and found.is_broken,
             )
             profiles.append(profile)
         conditions = self.subject.conditions(self.samples)

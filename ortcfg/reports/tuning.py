@@ -14,7 +14,7 @@ from ortcfg.reports.comparison import (
 from ortcfg.reports.notes import similarity
 from ortcfg.reports.words import counted, listed, rounded
 from ortcfg.results.comparison import Comparison, compare, shown_value
-from ortcfg.results.difference import LARGEST_TOLERANCE
+from ortcfg.results.difference import WHOLLY_DIFFERENT
 from ortcfg.results.measurement import COMMAND, Measurement
 from ortcfg.results.metrics import COMMAND_METRICS, KIND_PREFIX, metric_of
 from ortcfg.results.search_outcome import SearchOutcome, VariantOutcome
@@ -139,11 +139,11 @@ def _about_variant(outcome: SearchOutcome, variant: VariantOutcome) -> str:
         return f"With {variant.name}, the outputs {differs}."
     if variant.gain is None:
         return f"There was no time to measure {variant.name}."
-    if variant.gain < _NOTABLE or found.error <= outcome.trials.conditions.tolerance:
+    if variant.gain < _NOTABLE or not found.exceeds(outcome.trials.conditions.tolerance):
         return ""
-    advice = "no tolerance= would accept it"
-    if found.error <= LARGEST_TOLERANCE:
-        advice = f"tolerance={min(_rounded_up(found.error), LARGEST_TOLERANCE):g} would accept it"
+    advice = "an output has another shape or a new NaN, so no tolerance= would accept it"
+    if not found.is_broken:
+        advice = f"tolerance={min(_rounded_up(found.error), WHOLLY_DIFFERENT):g} would accept it"
     return (
         f"With {variant.name}, the objective is {rounded(variant.gain, 2)}x better, but the "
         f"outputs {differs}: {advice}."

@@ -30,6 +30,7 @@ class ProfileResult(NamedTuple):
         lowest_cosine: The lowest cosine similarity of a vector in its outputs to the baseline's.
         equal_argmaxes: The share of those vectors whose largest value is in the same place. Like
             the cosine, it is None where the outputs hold no such vectors.
+        has_broken_outputs: Whether one has another type or shape, or a new NaN or infinity.
     """
 
     name: str
@@ -39,6 +40,7 @@ class ProfileResult(NamedTuple):
     output_difference: float | None
     lowest_cosine: float | None = None
     equal_argmaxes: float | None = None
+    has_broken_outputs: bool = False
 
     @property
     def metrics(self) -> dict[str, float]:

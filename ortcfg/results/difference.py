@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 WHOLLY_DIFFERENT = 1.0
-LARGEST_TOLERANCE = 0.99  # No tolerance accepts another shape, or a new NaN.
+# Two runs of one model that differ by more than this are random, however wide the tolerance is.
+LARGEST_NOISE = 0.01
 
 
 class Difference(NamedTuple):
@@ -11,10 +12,14 @@ class Difference(NamedTuple):
     lowest_cosine: float | None = None
     rows: int = 0  # of scores
     equal_rows: int = 0  # those whose largest value is in the same place
+    is_broken: bool = False  # It has another type or shape, or a new NaN or infinity.
 
     @property
     def equal_argmaxes(self) -> float | None:
         return self.equal_rows / self.rows if self.rows else None
+
+    def exceeds(self, tolerance: float) -> bool:
+        return self.is_broken or self.error > tolerance
 
     def joined(self, other: "Difference") -> "Difference":
         """That of both sets of outputs together."""
@@ -24,4 +29,8 @@ class Difference(NamedTuple):
             min(cosines, default=None),
             self.rows + other.rows,
             self.equal_rows + other.equal_rows,
+            self.is_broken or other.is_broken,
         )
+
+
+BROKEN = Difference(WHOLLY_DIFFERENT, is_broken=True)

@@ -69,7 +69,8 @@ class Measurement(NamedTuple):
         return [each for p in self.profiles[1:] for each in self.comparisons_of(p).values()]
 
     def has_other_outputs(self, profile: ProfileResult) -> bool:
-        return (profile.output_difference or 0) > self.conditions.tolerance
+        is_too_far = (profile.output_difference or 0) > self.conditions.tolerance
+        return is_too_far or profile.has_broken_outputs
 
     def with_conditions(self, **changes: Any) -> "Measurement":
         return self._replace(conditions=self.conditions._replace(**changes))

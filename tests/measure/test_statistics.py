@@ -5,8 +5,12 @@ import random
 
 import pytest
 
-from ortcfg.measure.rounds import Candidate, OutOfTime, Rounds
-from ortcfg.measure.tuning.search import Goal, Search
+from ortcfg.measure.rounds import Rounds
+from ortcfg.measure.subjects.subject import Candidate
+from ortcfg.measure.tuning.judging import Goal
+from ortcfg.measure.tuning.search import Search
+from ortcfg.measure.workers.processes import OutOfTime
+from ortcfg.results.difference import Difference
 from ortcfg.results.metrics import METRICS, Sample
 from ortcfg.results.statistics import estimate, log_ratios, t_quantile
 from ortcfg.settings.values import Settings
@@ -15,6 +19,7 @@ ONE_THREAD = {"session.intra_op_num_threads": 1}
 CACHE = {"cache.enabled": True}
 CHANGES = [ONE_THREAD, CACHE, *({"session.dynamic_block_base": n} for n in range(1, 9))]
 STOCK = Candidate("stock", Settings())
+PROMPT = "latency of the prompt"
 RUNS = 400
 
 
@@ -32,22 +37,27 @@ class Machine:
         self.drift += self.random.gauss(0.1, 0.6) * self.noise
         stall = (self.random.paretovariate(1.5) - 1) * self.noise
         factor = math.exp(self.drift + self.random.gauss(0, self.noise)) * (1 + stall)
-        metrics = {name: factor * self.effects(candidate.settings, name) for name in METRICS}
+        metrics = {
+            name: factor * self.effects(candidate.settings, name) for name in (*METRICS, PROMPT)
+        }
         return Sample(round_, metrics, [])
 
-    def lab(self, budget=60):
+    def can_vouch_for(self, settings):
+        return True
+
+    def rounds(self, budget=60):
         return Rounds(self, lambda: self.now, budget, seed=self.random.getrandbits(32))
 
     def verdict(self):
-        lab, other = self.lab(), Candidate("other", Settings().changed(CACHE))
-        lab.run_rounds([STOCK, other], 10)
+        rounds, other = self.rounds(), Candidate("other", Settings().changed(CACHE))
+        rounds.run_rounds([STOCK, other], 10)
         return estimate(
-            log_ratios(lab.samples["other"], lab.samples["stock"], "p50"), "p50"
+            log_ratios(rounds.samples["other"], rounds.samples["stock"], "p50"), "p50"
         ).verdict
 
-    def search(self, limits=None, budget=60, changes=CHANGES):
-        search = Search(self.lab(budget), STOCK, Goal("cpu", limits or {}, 1e-4))
-        search.run(changes)
+    def search(self, limits=None, budget=60, changes=CHANGES, starts=(), metric="cpu"):
+        search = Search(self.rounds(budget), STOCK, Goal(metric, limits or {}, 1e-4))
+        search.run(changes, starts)
         return search
 
 
@@ -122,7 +132,7 @@ def test_a_limit_rules_out_the_best():
 
 def test_outputs_outside_the_tolerance_rule_out_the_best():
     machine = Machine(0, gains(intra_op_num_threads=0.2, enabled=0.5), 0.01)
-    machine.differences["session.intra_op_num_threads=1"] = 0.01
+    machine.differences["session.intra_op_num_threads=1"] = Difference(0.01)
     assert machine.search().change == CACHE
 
 
@@ -132,7 +142,7 @@ def test_the_budget_is_kept(budget):
     for seed in range(20):
         machine = Machine(seed, gains(enabled=0.5))
         machine.search(budget=budget)
-        machine.lab(machine.now + budget).run_rounds([STOCK], 1000)
+        machine.rounds(machine.now + budget).run_rounds([STOCK], 1000)
         assert machine.samples_cut_short == 0
 
 
@@ -166,3 +176,45 @@ def test_time_left_by_a_lucky_change_goes_to_those_not_yet_tried():
     changes = [{"session.dynamic_block_base": n} for n in range(1, 36)] + [CACHE]
     searches = [Machine(seed, gains(enabled=0.2)).search(changes=changes) for seed in range(100)]
     assert sum(search.improved and search.change == CACHE for search in searches) >= 40
+
+
+def only_in(**factors_by_key):
+    """Each setting, by its key's last word, multiplies some metrics. All are 100 without it."""
+
+    def effects(settings, metric):
+        own = (factors_by_key.get(key.split(".")[-1], {}) for key in settings)
+        return 100 * math.prod(factors.get(metric, 1) for factors in own)
+
+    return effects
+
+
+@pytest.mark.parametrize("gain_in_cpu", [0.3, 1])
+def test_a_gain_in_another_metric_stays_in(gain_in_cpu):
+    effects = only_in(intra_op_num_threads={"cpu": gain_in_cpu}, enabled={"pss": 0.5})
+    wanted = CACHE | (ONE_THREAD if gain_in_cpu < 1 else {})
+    searches = [Machine(seed, effects, 0.01).search(budget=120) for seed in range(20)]
+    assert sum(each.improved and wanted.items() <= each.change.items() for each in searches) >= 17
+
+
+def test_a_gain_in_another_metric_is_not_bought_with_the_objective():
+    effects = only_in(enabled={"pss": 0.5, "cpu": 1.15})
+    assert not any(Machine(seed, effects, 0.01).search().improved for seed in range(20))
+
+
+@pytest.mark.parametrize("metric, winner", [("mean", CACHE), ("p95", CACHE), ("cpu", ONE_THREAD)])
+def test_lower_latency_makes_no_kind_of_call_slower(metric, winner):
+    effects = only_in(intra_op_num_threads={metric: 0.5, PROMPT: 1.2}, enabled={metric: 0.9})
+    machines = [Machine(seed, effects, 0.01) for seed in range(20)]
+    searches = [each.search(changes=[ONE_THREAD, CACHE], metric=metric) for each in machines]
+    winners = [search.change for search in searches if search.improved]
+    assert len(winners) >= 16 and all(winner.items() <= each.items() for each in winners)
+    assert metric == "cpu" or all(each == winner for each in winners)
+
+
+def test_there_is_no_answer_until_every_start_was_tried():
+    starts = [CACHE, *CHANGES[2:], ONE_THREAD]
+    effects = gains(enabled=0.5, intra_op_num_threads=0.1)
+    for budget in range(2, 40):
+        search = Machine(budget, effects, 0.01).search(budget=budget, changes=[], starts=starts)
+        assert not search.decided or ONE_THREAD.items() <= search.change.items()
+    assert search.improved

@@ -14,7 +14,7 @@ from ortcfg.measure.outputs.difference import (
     is_float,
     mismatches,
 )
-from ortcfg.results.difference import WHOLLY_DIFFERENT, Difference
+from ortcfg.results.difference import BROKEN, LARGEST_NOISE, Difference
 from ortcfg.settings.areas.process import POOL_THREADS
 from ortcfg.settings.areas.threads import INTRA_THREADS
 from ortcfg.settings.catalogue import CATALOGUE
@@ -70,9 +70,9 @@ class OutputComparer:
             # What the baseline itself does, such as speech of another length, is no fault.
             usual = self._mismatches[self._baseline]
             broken = [name for name, found in self._mismatches.items() if found - usual]
-            return dict.fromkeys(broken, Difference(WHOLLY_DIFFERENT))
+            return dict.fromkeys(broken, BROKEN)
         if self._are_trivial:
-            return {name: d for name, d in self._largest.items() if d.error > self._tolerance}
+            return {name: d for name, d in self._largest.items() if d.exceeds(self._tolerance)}
         return dict(self._largest)
 
     def wants(self, profile: str, request: int) -> bool:
@@ -99,12 +99,13 @@ class OutputComparer:
     @property
     def varies(self) -> bool:
         """Whether the baseline's own outputs differ from run to run."""
-        return self._largest.get(self._baseline, Difference()).error > self._tolerance
+        own = self._largest.get(self._baseline, Difference())
+        return own.exceeds(min(self._tolerance, LARGEST_NOISE))
 
     def _compare(self, profile: str, outputs: Any, reference: Any) -> None:
         found = full_difference(outputs, reference)
         self._largest[profile] = found.joined(self._largest.get(profile, Difference()))
-        if found.error == WHOLLY_DIFFERENT:
+        if found.is_broken:
             self._mismatches[profile] |= mismatches(outputs, reference)
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ortcfg.measure.outputs.masks import masks_in
-from ortcfg.results.difference import WHOLLY_DIFFERENT, Difference
+from ortcfg.results.difference import BROKEN, WHOLLY_DIFFERENT, Difference
 
 _MOST_AXES_OF_SCORES = 3  # More are an image's, or those of a decoder's cache.
 
@@ -31,11 +31,12 @@ def difference(outputs: Any, reference: Any) -> float:
 
 def full_difference(outputs: Any, reference: Any) -> Difference:
     """`difference`, with the cosine similarity and the equal argmaxes where there are vectors."""
+    if mismatches(outputs, reference):
+        return BROKEN
     found = Difference(difference(outputs, reference))
-    if not mismatches(outputs, reference):
-        for value, expected in zip(arrays_in(outputs), arrays_in(reference), strict=True):
-            if is_float(expected) and expected.ndim and expected.size:
-                found = found.joined(_similarity(value, expected))
+    for value, expected in zip(arrays_in(outputs), arrays_in(reference), strict=True):
+        if is_float(expected) and expected.ndim and expected.size:
+            found = found.joined(_similarity(value, expected))
     return found
 
 

@@ -16,7 +16,7 @@ from ortcfg.model.source import Model
 from ortcfg.results.difference import Difference
 
 _LEAST_SHARE = 0.2  # of the time in nodes, for an operator to be worth a variant
-_FEWEST_FOR_CALIBRATION, _MOST_INPUTS = 4, 48
+_FEWEST_FOR_CALIBRATION, _MOST_INPUTS = 3, 48
 _SECONDS_OF_JUDGING = 2.0  # for the model itself. Each variant runs the same inputs.
 
 

@@ -20,7 +20,7 @@ Change = dict[str, Any]  # flat keys and canonical values; None takes a key back
 POOL_KEYS = ("session.intra_op.", STOP_SPINNING, "session.dynamic_block_base")
 
 
-def describe_change(change: Change, profiles: Mapping[str, Change] | None = None) -> str:
+def describe_change(change: Change, profiles: Mapping[str, Mapping[str, Any]] | None = None) -> str:
     """A change as the overrides that would make it, after the name of a profile that it has."""
     for name, settings in (profiles or {}).items():
         if all(change.get(key) == value for key, value in settings.items() if key != CACHE):

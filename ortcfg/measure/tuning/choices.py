@@ -1,6 +1,7 @@
 """The single changes that `tune` knows of, and the shipped profiles as changes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -72,7 +73,8 @@ def single_changes(
     return [each for each in changes if _is_supported(each) and takes_effect(current, each)]
 
 
-def shipped_profiles() -> dict[str, Change]:
+@cache
+def shipped_profiles() -> Mapping[str, Mapping[str, Any]]:
     return {
         name: dict(load_profile(shipped_folder() / GROUP / f"{name}.yaml")) for name in _SHIPPED
     }
@@ -80,7 +82,7 @@ def shipped_profiles() -> dict[str, Change]:
 
 def shipped_changes(metric: str, processes: int) -> list[Change]:
     """Each shipped profile. The cache leaves calls as they are, so for those it is tried apart."""
-    changes = list(shipped_profiles().values())
+    changes = [dict(each) for each in shipped_profiles().values()]
     for change in changes:
         if change.pop(WORKERS, None) and processes > 1:
             change[WORKERS] = processes

@@ -117,7 +117,7 @@ def is_usable(rounds: Rounds, goal: Goal, candidate: Candidate) -> bool:
     return (
         bool(rounds.samples[candidate.name])
         and candidate.name not in rounds.failures
-        and (difference is None or difference.error <= goal.tolerance)
+        and not (difference and difference.exceeds(goal.tolerance))
         # A model may show only in a later sample that its outputs vary.
         and rounds.subject.can_vouch_for(candidate.settings)
     )

@@ -117,7 +117,7 @@ class Variants:
     def alternatives(self) -> list[list[tuple[Change, bool]]]:
         """For each model, the rule of each variant and whether it is within the tolerance."""
         return [
-            [(each.rule, each.built.difference.error <= self._tolerance) for each in variants]
+            [(each.rule, not each.built.difference.exceeds(self._tolerance)) for each in variants]
             for variants in self._by_model
             if variants
         ]
@@ -130,8 +130,10 @@ class Variants:
                 candidate, gain = measured[0], math.exp(measured[1])
                 # The search compares other inputs too, and a tolerance must cover those as well.
                 in_search = search.rounds.subject.differences.get(candidate.name)
-                if in_search and in_search.error > max(difference.error, self._tolerance):
-                    difference = difference._replace(error=in_search.error)
+                if in_search and in_search.exceeds(max(difference.error, self._tolerance)):
+                    difference = difference._replace(
+                        error=in_search.error, is_broken=in_search.is_broken
+                    )
             is_chosen = is_confirmed and rule.items() <= search.change.items()
             found.append(VariantOutcome(name, difference, gain, is_chosen))
         return found

@@ -23,8 +23,8 @@ def replacement_problem(profile: Settings, key: str, facts: Facts) -> Problem | 
             return profile.error(key, message, remedy)
     try:
         ours = interface_of(Model(Path(profile[key])))
-    except FileError as error:
-        return profile.error(key, str(error).rstrip("."), remedy)
+    except FileError:
+        return profile.error(key, "the file is missing, or cannot be read", remedy)
     theirs = interface_of(source)
     if ours is None or theirs is None:
         return profile.error(key, "both models must be in the .onnx format", remedy)
