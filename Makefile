@@ -93,7 +93,7 @@ bench-starting: installed
 bench-languages: $(VENV)/with-bench installed clients
 	$(BIN)/python -m benchmarks.languages
 
-bench: $(VENV)/with-installed bench bench-starting bench-languages
+bench: $(VENV)/with-bench installed bench-starting bench-languages
 	$(BIN)/python -m benchmarks.run_path
 	$(BIN)/python -m benchmarks.profiles
 	$(BIN)/python -m benchmarks.unmodified
@@ -101,7 +101,10 @@ bench: $(VENV)/with-installed bench bench-starting bench-languages
 	$(BIN)/python -m benchmarks.cache
 	$(BIN)/python -m benchmarks.scale
 
-bench-tuning: $(VENV)/with-bench
+bench-tuning: $(VENV)/with-bench clients
+	$(BIN)/python -m benchmarks.one_command
+	$(BIN)/python -m benchmarks.quantizing
+	$(BIN)/python -m benchmarks.gate
 	$(BIN)/python -m benchmarks.tuning
 	$(BIN)/python -m benchmarks.recording
 

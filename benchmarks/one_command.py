@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -30,6 +31,8 @@ JUDGED_BY = {
     "startup": ("whole s", "wall"),
 }
 
+_profiles: dict[str, str] = {}  # the first file with each set of settings
+
 
 class Answer(NamedTuple):
     data: dict
@@ -38,8 +41,9 @@ class Answer(NamedTuple):
 
 
 def tune(scratch: Path, command: list[str], *words: str) -> Answer:
-    path, samples = scratch / "tuned.yaml", scratch / "samples.json"
-    files = [f"output={path}", f"samples={samples}", "overwrite=true", "format=json"]
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    path, samples = folder / "tuned.yaml", folder / "samples.json"
+    files = [f"output={path}", f"samples={samples}", "format=json"]
     started = time.monotonic()
     done = subprocess.run(
         [*ORTCFG, "tune", *words, *files, "--", *command], capture_output=True, text=True
@@ -50,8 +54,7 @@ def tune(scratch: Path, command: list[str], *words: str) -> Answer:
     print(f"  {' '.join(words)}, {time.monotonic() - started:.0f} s: {data['summary']}", flush=True)
     profile = ALONE
     if data["improved"]:
-        name = hash(json.dumps(data["settings"], sort_keys=True)) % 10**6
-        profile = str(path.replace(scratch / f"{name}.yaml"))
+        profile = _profiles.setdefault(json.dumps(data["settings"], sort_keys=True), str(path))
     return Answer(data, profile, ortcfg.BenchResult.load(samples))
 
 
