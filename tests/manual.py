@@ -48,10 +48,8 @@ class Page(NamedTuple):
         return re.findall(rf"^```{language}\n(.*?)^```", self.text, re.M | re.S)
 
     def profiles(self) -> dict[str, str]:
-        """The YAML blocks whose first line gives their path, by the name of the profile."""
-        named = (
-            re.match(r"# conf/profile/(\w+)\.yaml.*", text, re.S) for text in self.blocks("yaml")
-        )
+        """The YAML blocks whose first line gives their path, by that path."""
+        named = (re.match(r"# ([\w/]+\.yaml).*", text, re.S) for text in self.blocks("yaml"))
         return {found[1]: found[0] for found in named if found}
 
     def examples(self) -> Iterator[Example]:
@@ -85,15 +83,20 @@ def still_to_run(page: Page, already_run: Collection[Example]) -> list[Example]:
     return chosen
 
 
+def write_profiles(page: Page) -> None:
+    for path, text in page.profiles().items():
+        if "team/" not in path:  # That of release 0.2 names a parent which its page does not show.
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            Path(path).write_text(text)
+            ortcfg.load_profile(path)
+
+
 def run_examples(page: Page, examples: Collection[Example]) -> None:
     """Run them in the working directory, which should be empty."""
     models.save(models.dense(), Path("model.onnx"))
     np.savez("in.npz", x=models.X)
     Path("examples").symlink_to(page.root / "examples")
-    for name, text in page.profiles().items():
-        Path("conf/profile").mkdir(parents=True, exist_ok=True)
-        Path(f"conf/profile/{name}.yaml").write_text(text)
-        ortcfg.load_profile(name, config_dir="conf")
+    write_profiles(page)
     env = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for language, text, error, _ in examples:
         if language == "python":
@@ -106,11 +109,20 @@ def run_examples(page: Page, examples: Collection[Example]) -> None:
 
 def _hurried(example: str) -> str:
     """Measuring examples get just enough time to show that they work."""
-    example = re.sub(r"budget=\d+", "budget=8", example)
-    example = re.sub(r"^(ortcfg tune(?!.*budget=).*)", r"\1 budget=8", example)
-    example = re.sub(r"^(ortcfg tune.*)", r"\1 only=[]", example)
-    example = re.sub(r"(ortcfg\.tune\(.*budget=8)\)", r"\1, only=[])", example)
-    example = re.sub(r"(ortcfg\.bench\(.*budget=8)\)", r"\1, rounds=2, duration=0.01)", example)
+    if example.startswith("ortcfg tune") and " -- " in example:
+        # This one really searches, and has the time to reach an answer on a busy machine.
+        return example.replace(
+            "tune", "tune budget=600 duration=0.01 only=[session.intra_op_num_threads]", 1
+        )
+    if "fail_on=" in example:
+        # A sample model's time is all noise, so the gate is on a figure that is not timed.
+        return example.replace("mean,cpu", "threads").replace(
+            "bench", "bench rounds=3 duration=0.01"
+        )
+    example = re.sub(r"budget=\d+", "budget=20", example)
+    example = re.sub(r"^(ortcfg tune.*)", r"\1 only=[] duration=0.01", example)
+    example = re.sub(r"(ortcfg\.tune\(.*budget=20)\)", r"\1, only=[])", example)
+    example = re.sub(r"(ortcfg\.bench\(.*budget=20)\)", r"\1, rounds=2, duration=0.01)", example)
     if " -- " in example:
         return re.sub(r"^ortcfg bench", "ortcfg bench rounds=1", example)
     return re.sub(r"^(ortcfg bench.*)", r"\1 rounds=1 duration=0.01", example)

@@ -2,19 +2,24 @@
 
 import json
 import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
 
 import jsonschema
+import onnx
 import pytest
 import yaml
+from onnxruntime.datasets import get_example
 
 import ortcfg
 from docs.generate import FOLDER, GENERATED
 from ortcfg.profiles.compose.interpolation import nested
 from tests import manual, samples
-from tests.processes import ROOT
+from tests.processes import ROOT, command
 
 PAGES = [ROOT / "README.md", *sorted(FOLDER.glob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 WITH_EXAMPLES = [
     page
     for page in manual.pages(ROOT)
@@ -29,15 +34,56 @@ def test_the_examples_run(page):
     manual.run_examples(page, list(page.examples()))
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links(page):
-    for name, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        name = name or page.name
         assert (page.parent / name).exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", (page.parent / name).read_text("utf-8"), re.M)
             assert anchor in [
-                heading.lower().replace(" ", "-").replace("'", "") for heading in headings
+                re.sub(r"['?]", "", each).lower().replace(" ", "-") for each in headings
             ]
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("measuring")
+def test_each_gate_of_the_manual_fails_on_a_real_regression():
+    [page] = [page for page in manual.pages(ROOT) if page.name == "ci.md"]
+    record, answers, speed, reach = (example.text for example in page.examples())
+    manual.write_profiles(page)
+    source = (ROOT / "examples/plain/app.py").read_text("utf-8")
+
+    def install_library(model):
+        shutil.copy(get_example("sigmoid.onnx"), model)
+        Path("app.py").write_text(source.replace('get_example("sigmoid.onnx")', repr(model)))
+
+    def failure_of(line):
+        words = shlex.split(line.replace("python examples/plain/", f"{sys.executable} "))[1:]
+        done = command(*words)
+        return done.stderr if done.returncode else None
+
+    install_library("sigmoid.onnx")
+    assert failure_of(record) is None
+
+    # This gives the same answers, after hundreds of times the work.
+    slow = onnx.load("sigmoid.onnx")
+    slow.graph.node[0].input[0] = "t4000"
+    negations = [
+        onnx.helper.make_node("Neg", [f"t{n}" if n else "x"], [f"t{n + 1}"]) for n in range(4000)
+    ]
+    slow.graph.node.extend([*negations, slow.graph.node.pop()])
+    onnx.save(slow, "slow.onnx")
+    slower = f"{speed} models.sigmoid.replace=slow.onnx rounds=3 duration=0.01"
+    assert "fail_on: ./app.yaml" in failure_of(slower)
+
+    Path("sigmoid.onnx").write_bytes(
+        Path("sigmoid.onnx").read_bytes().replace(b"Sigmoid", b"Softmax")
+    )
+    assert "The output 'y' of sigmoid.onnx differs" in failure_of(answers)
+
+    install_library("sigmoid_v2.onnx")
+    assert "fail_on: found unused_rule" in failure_of(reach)
 
 
 def test_every_public_name_is_documented():

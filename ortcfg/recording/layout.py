@@ -1,4 +1,4 @@
-"""The stored format of a recording, which docs/recording.md describes.
+"""The stored format of a recording, which docs/formats.md describes.
 
 Every later release must read what this one writes. So a field is never removed or given another
 meaning, and a new one needs a default.

@@ -161,5 +161,7 @@ def test_what_wins(api, case, dense, profiles):
         case.in_effect or {}
     )
     assert tuple(first["skipped"]) == case.skipped and first["settings"] == second["settings"]
-    fields = "model profile rules settings sources skipped providers cache load_ms pid api"
+    fields = (
+        "model replaced_by profile rules settings sources skipped providers cache load_ms pid api"
+    )
     assert first.keys() == set(fields.split())

@@ -163,7 +163,7 @@ def test_installing_beside_openvino_and_repairing_a_clash(source, wheel, tmp_pat
         assert [name.split()[0] for name in facts["distributions"]] == ["onnxruntime-openvino"]
 
     before = runtime_files(venv)
-    [one_line] = re.findall("^pip install -r .*", (ROOT / "docs/installing.md").read_text(), re.M)
+    [one_line] = re.findall("`(pip install -r .*?)`", (ROOT / "docs/installing.md").read_text())
     activated = {"PATH": f"{bin_}{os.pathsep}{os.environ['PATH']}"}
     succeed("sh", "-c", one_line, cwd=source, env=activated)
     assert before and runtime_files(venv) == before

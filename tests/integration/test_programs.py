@@ -1,5 +1,6 @@
 """Real programs, unedited, alone and under `ortcfg run`."""
 
+import json
 import os
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from tests.processes import ROOT, environ, run
 
 # Between them, these have every key of the shipped CPU profiles that could change a program.
 PROFILES = ["fast_start", "fast_start", "low_memory", "many_models", "reproducible"]
+# The libraries leave the runtime's defaults as they are, which is what these findings are about.
+OF_THE_DEFAULTS = {"idle_spinning", "slow_load", "too_many_threads", "retained_memory"}
 WITH_PYTORCH = ROOT / "build/conda/pytorch/bin/python"  # It does not have ortcfg.
 
 
@@ -52,6 +55,17 @@ def test_a_program_gives_the_same_outputs(name, tmp_path):
             else:
                 np.testing.assert_array_equal(ours, theirs)
     assert states[:2] == [False, True]
+
+
+@pytest.mark.parametrize("name", programs.NAMES)
+def test_record_finds_only_what_a_library_really_does(name, tmp_path):
+    words = [sys.executable, "-m", "benchmarks.programs", name, *files_for(name, tmp_path)]
+    recorder = [sys.executable, "-m", "ortcfg", "record", f"output={tmp_path}/seen", "--"]
+    done = run(*recorder, *words, "--requests=5", cwd=ROOT, timeout=600)
+    assert done.returncode == 0, done.stderr
+    summary = json.loads((tmp_path / "seen/summary.json").read_text("utf-8"))
+    assert summary["models"]
+    assert {finding["code"] for finding in summary["findings"]} <= OF_THE_DEFAULTS, done.stderr
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ from tests import manual
 from tests.processes import ROOT, run
 from tests.upgrades import RELEASES, upgraded, upgraded_copy
 
+PRINTED = {"trace": "Conv", "bench": "uploads", "check": "magika"}
+
 
 def distinct_tutorials():
     """The folder of today's tutorial, and of each release whose tutorial has other steps."""
@@ -37,9 +39,11 @@ def shell(line):
 
 def as_in_the_image(text, monkeypatch):
     """There is no container engine here, so the Dockerfile's steps run in a folder."""
-    steps = re.findall(r"^([A-Z]+) (.*)", text.partition("```dockerfile")[2], re.M)
+    dockerfile = text.partition("```dockerfile")[2].partition("```")[0]
+    steps = re.findall(r"^([A-Z]+) (.*)", dockerfile, re.M)
     Path("image").mkdir()
-    shutil.copytree("conf", "image/conf")
+    if Path("conf").exists():
+        shutil.copytree("conf", "image/conf")
     shutil.copy("examples/uploads/app.py", "image")
     monkeypatch.chdir("image")
     for instruction, rest in steps:
@@ -58,18 +62,21 @@ def test_the_tutorial(root, tmp_path, monkeypatch):
     text = (folder / "docs" / manual.TUTORIAL).read_text("utf-8")
     Path("examples").symlink_to(folder / "examples")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    record, trace, tune, launch, bench = re.findall(r"^\$ (.*)", text, re.M)
+    lines = {line.split()[1]: line for line in re.findall(r"^\$ (.*)", text, re.M)}
 
-    alone = shell(record)
+    alone = shell(lines.pop("record"))
     assert "idle_spinning" in alone.stderr
     assert "idle_spinning" in (ROOT / "docs" / manual.TUTORIAL).read_text("utf-8")
-    assert "Conv" in shell(trace).stdout
     # With one change to try, even a busy machine reaches a verdict within the budget.
-    shell(f"{tune} 'only=[session.force_spinning_stop]'")
-    assert ortcfg.load_profile("uploads", config_dir="conf")["session.force_spinning_stop"]
-    launched = shell(launch)
+    shell(lines.pop("tune").replace(" tune ", " tune 'only=[session.force_spinning_stop]' "))
+    [profile] = Path().glob("**/uploads.yaml")
+    assert ortcfg.load_profile(profile)["session.force_spinning_stop"]
+    launched = shell(lines.pop("run"))
     assert launched.stdout == alone.stdout and "uploads" in launched.stderr
-    assert "uploads" in shell(bench.replace("rounds=3", "rounds=1")).stdout
+    for verb, line in lines.items():
+        assert PRINTED[verb] in shell(line.replace("rounds=3", "rounds=1")).stdout
 
+    # The recipe for a container is in one of these two pages.
+    text += (folder / "docs/cache.md").read_text("utf-8")
     shipped = as_in_the_image(text, monkeypatch)
     assert shipped.stdout == alone.stdout and "cache hit" in shipped.stderr

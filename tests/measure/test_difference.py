@@ -11,6 +11,10 @@ LOWEST = float(np.finfo(np.float32).min)
 MASKS = [-1e3, -1e4, -65504, -1e9, -2e9, LOWEST, -np.inf]
 
 
+def errors_of(outputs):
+    return {name: difference.error for name, difference in outputs.differences.items()}
+
+
 @pytest.mark.parametrize(
     "value, reference, expected",
     [
@@ -67,9 +71,9 @@ def test_outputs_are_compared_whichever_profile_runs_first():
     one, two = [np.ones(1)], [np.full(1, 2.0)]
     outputs = OutputComparer("stock", {0: one}, 1e-4)
     outputs.add("other", {0: one, 1: two})
-    assert outputs.differences == {"other": 0}
+    assert errors_of(outputs) == {"other": 0}
     outputs.add("stock", {0: one, 1: one})
-    assert outputs.differences == {"other": 1, "stock": 0}
+    assert errors_of(outputs) == {"other": 1, "stock": 0}
 
 
 @pytest.mark.parametrize("lengths_vary", [False, True])
@@ -88,7 +92,7 @@ def test_random_outputs_must_still_look_like_the_baselines(lengths_vary):
     for name, array in given.items():
         outputs.add(name, {0: [array]})
     allowed = {"fine", "longer"} if lengths_vary else {"fine"}
-    assert outputs.differences == dict.fromkeys(given.keys() - allowed, 1)
+    assert errors_of(outputs) == dict.fromkeys(given.keys() - allowed, 1)
     assert outputs.why_not_comparable == "its outputs vary from run to run"
 
 
@@ -117,7 +121,7 @@ def test_trivial_outputs_of_made_up_inputs_prove_only_a_difference():
     assert OutputComparer("stock", zeros, 1e-4).why_not_comparable is None
     outputs = OutputComparer("stock", zeros, 1e-4, is_made_up=True)
     outputs.add("same", zeros), outputs.add("other", ones)
-    assert "trivial" in outputs.why_not_comparable and outputs.differences == {"other": 1}
+    assert "trivial" in outputs.why_not_comparable and errors_of(outputs) == {"other": 1}
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def test_an_unnamed_array_is_the_one_input(cli, dense):
 def test_a_measurement_takes_an_unnamed_array(dense):
     np.save("in.npy", X)
     result = ortcfg.bench(dense, ["stock"], inputs="in.npy", rounds=1, duration=0.01)
-    assert result.shapes == {"batch": 2} and result.profiles[0].output_difference == 0
+    assert result.to_dict()["shapes"] == {"batch": 2} and result.profiles[0].output_difference == 0
 
 
 def test_an_unnamed_array_is_not_guessed_at(cli, dense):

@@ -17,10 +17,9 @@ import psutil
 import pytest
 
 import ortcfg
-from ortcfg.measure.rounds import OutOfTime
 from ortcfg.measure.subjects.model.sessions import checked_outputs
 from ortcfg.measure.subjects.model.workload import drive
-from ortcfg.measure.workers.processes import in_fresh_process, process_tree
+from ortcfg.measure.workers.processes import OutOfTime, in_fresh_process, process_tree
 from ortcfg.profiles.chosen import RUN_VARIABLE
 from ortcfg.results.metrics import MODEL_METRICS, Workload
 from tests import models
@@ -193,7 +192,7 @@ def test_ctrl_c_keeps_what_was_measured_and_leaves_no_worker(dense):
 def test_tune_writes_a_profile_that_loads_and_checks(cli, tmp_path, monkeypatch):
     # Memory hardly varies between samples, so a few rounds are enough.
     monkeypatch.setattr("ortcfg.measure.tuning.search._SCREENING_ROUNDS", 1)
-    monkeypatch.setattr("ortcfg.measure.tuning.search._CONFIRMING_ROUNDS", 4)
+    monkeypatch.setattr("ortcfg.measure.tuning.confirming.CONFIRMING_ROUNDS", 4)
     model = models.save(models.dense(), tmp_path / "m.onnx")
     ran = cli(
         *f"tune model={model} +profile=low_cpu objective=retained_memory budget=600".split(),
@@ -230,7 +229,7 @@ def test_submitit_jobs_keep_their_own_results(dense):
     assert len(json.loads(done.stdout)["jobs"]) == 2
     for job, batch in enumerate((1, 2)):
         result = ortcfg.BenchResult.load(f"sweep/{job}/result.json")
-        assert result.shapes == {"batch": batch}
+        assert result.to_dict()["shapes"] == {"batch": batch}
         assert [p.settings.get("session.logid") for p in result.profiles] == [None, "a"]
 
 
@@ -294,7 +293,9 @@ def test_tune_refuses_a_model_that_was_replaced(dense):
 
 def before_each_sample(monkeypatch, action):
     for verb in ("bench", "tune"):
-        monkeypatch.setattr(f"ortcfg.cli.verbs.{verb}.progress_bar", lambda: nullcontext(action))
+        monkeypatch.setattr(
+            f"ortcfg.cli.verbs.{verb}.progress_bar", lambda **_: nullcontext(action)
+        )
 
 
 def test_results_survive_an_output_that_cannot_be_written(cli, dense, monkeypatch):

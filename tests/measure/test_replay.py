@@ -6,16 +6,21 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
-from ortcfg.measure.tuning.replay_space import ReplaySpace
 
 import ortcfg
 from ortcfg.machine import huge_pages
-from ortcfg.measure.rounds import Candidate, Rounds
-from ortcfg.measure.subjects.command.subject import _look_and_get_pause, _TreeWatch
-from ortcfg.measure.subjects.replay.schedule import LONGEST_PAUSE, Schedule
+from ortcfg.measure.rounds import Rounds
+from ortcfg.measure.subjects.command.running import _look_and_get_pause, _TreeWatch
+from ortcfg.measure.subjects.replay.schedule import Schedule
 from ortcfg.measure.subjects.replay.sessions import opening_of, prepare
-from ortcfg.measure.tuning.search import Goal, Search
+from ortcfg.measure.subjects.replay.subject import ReplaySubject
+from ortcfg.measure.subjects.replay.timeline import LONGEST_PAUSE
+from ortcfg.measure.subjects.subject import Candidate
+from ortcfg.measure.tuning.judging import Goal
+from ortcfg.measure.tuning.search import Search
+from ortcfg.measure.tuning.space import Space
 from ortcfg.model.source import Model
 from ortcfg.profiles.rules import settings_for
 from ortcfg.results.metrics import Sample
@@ -52,21 +57,29 @@ def mixed(tmp_path_factory):
     return record(code, folder=folder)
 
 
+def space_of(recording, **arguments):
+    return Space(ReplaySubject(Schedule(recording)), Settings(), Settings().changed(arguments))
+
+
 def test_every_excerpt_has_every_model_and_weighs_it_as_recorded(mixed):
-    script = Schedule(mixed.recording)
+    schedule = Schedule(mixed.recording)
     for seed in range(20):
-        [lane] = script.excerpt(0.005 * (1 + seed) ** 2, str(seed))
-        counts = Counter(script.seats[step.seat].model for step in lane.steps)
-        weights = script.weights([lane])
-        assert sorted(counts[m] * weights[m] for m in counts) == pytest.approx([2, 40])
-        assert all(0 <= step.pause <= 2 * LONGEST_PAUSE + 1e-6 for step in lane.steps)
+        [lane] = schedule.excerpt(0.005 * (1 + seed) ** 2, str(seed))
+        seconds = Counter()
+        for lanes, are_first in (([lane], False), (schedule.first_calls(), True)):
+            weights = schedule.weights(lanes, are_first)
+            for step in lanes[0].steps:
+                seconds[step.kind] += step.recorded * weights[step.kind]
+        assert {schedule.sessions[step.session].model for step in lane.steps} == {0, 1}
+        assert seconds[0] == pytest.approx(schedule.kinds[0].calls.latencies.total, rel=1e-3)
+        assert all(-1e-6 <= step.pause <= 2 * LONGEST_PAUSE + 1e-6 for step in lane.steps)
     assert max(step.pause for step in lane.steps) >= LONGEST_PAUSE - 1e-6
 
 
 def test_the_baseline_has_the_programs_options_and_writes_none_of_its_files(mixed):
-    script = Schedule(mixed.recording)
-    [seat] = [seat for seat in script.seats if seat.setup.path]
-    options = prepare(opening_of(script, seat, Settings()))().get_session_options()
+    schedule = Schedule(mixed.recording)
+    [session] = [session for session in schedule.sessions if session.setup.path]
+    options = prepare(opening_of(schedule, session, Settings()))().get_session_options()
     assert (options.intra_op_num_threads, options.enable_cpu_mem_arena) == (1, False)
     assert options.graph_optimization_level.name == "ORT_ENABLE_BASIC"
     assert options.get_session_config_entry("session.disable_prepacking") == "1"
@@ -105,7 +118,7 @@ def test_a_model_that_draws_random_numbers_leaves_the_others_compared(dense, tmp
     record("for name in ('noise.onnx', 'dense.onnx'): session(name).run(None, {'x': x})")
     result = ortcfg.bench(recording="seen", profiles=["stock"], rounds=1, duration=0.01)
     assert result.profiles[0].output_difference == 0
-    assert result.notes == ["noise.onnx is not comparable: its outputs vary from run to run."]
+    assert result.notes[-1] == "noise.onnx is not comparable: its outputs vary from run to run."
 
 
 def test_trace(cli, mixed):
@@ -142,7 +155,7 @@ def test_processes_and_threads_with_inputs_that_were_not_kept(tmp_path):
     lanes = Schedule(done.recording).excerpt(60, "")
     assert Counter(lane.process for lane in lanes) == {0: 2, 1: 2}
     result = ortcfg.bench(recording="seen", profiles=["stock"], rounds=1, duration=0.02)
-    assert result.workload["processes"] == 2 and result.profiles[0].samples
+    assert result.to_dict()["workload"]["processes"] == 2 and result.profiles[0].samples
     for note in ("made up", "came through fork", "keeps the profile"):
         assert note in " ".join(result.notes)
 
@@ -151,7 +164,7 @@ def test_a_changed_model_is_refused_and_a_touched_one_is_not(tmp_path):
     model = models.save(models.dense(), tmp_path / "dense.onnx", weights="dense.data")
     done = record("session().run(None, {'x': x})")
     os.utime(model, (1, 1))
-    assert Schedule(done.recording).called_models == [0]
+    assert Schedule(done.recording).changed_files == [[]]
     for path in (tmp_path / "dense.data", model):
         whole = path.read_bytes()
         path.write_bytes(whole[:-1] + bytes([whole[-1] ^ 1]))
@@ -161,10 +174,23 @@ def test_a_changed_model_is_refused_and_a_touched_one_is_not(tmp_path):
         path.write_bytes(whole)
 
 
-def test_the_search_starts_with_what_goes_against_the_programs_choices(mixed):
-    changes = ReplaySpace(Schedule(mixed.recording), Settings()).changes("mean", Settings(), {})
-    assert changes.index({ARENA: True}) < changes.index({"session.enable_mem_pattern": False})
-    assert {THREADS: "auto"} not in changes  # It would leave the program's 1 as it is.
+def test_the_search_starts_from_the_remedies_and_the_shipped_profiles(tmp_path):
+    models.save(models.dense(), tmp_path / "dense.onnx")
+    done = record("ort.InferenceSession('dense.onnx', options(99)).run(None, {'x': x})")
+    starts, others = space_of(done.recording).changes("mean", [])
+    assert starts[0] == {THREADS: "auto"}
+    assert {THREADS: 1} in starts and {"cache.enabled": True} in starts
+    assert any("env.huge_pages" in start for start in starts)
+    assert {"session.execution_mode": "parallel"} in others and {THREADS: 1} not in others
+    assert space_of(done.recording).changes("startup", [])[0][0] == {"cache.enabled": True}
+    assert space_of(done.recording, only=(ARENA,)).changes("mean", []) == ([], [{ARENA: False}])
+
+
+def test_a_change_without_effect_is_not_tried(mixed):
+    starts, others = space_of(mixed.recording).changes("mean", [])
+    assert {ARENA: True} in others
+    assert {THREADS: "auto"} not in [*starts, *others]  # It would leave the program's 1 as it is.
+    assert not any("cache.models_from_bytes" in change for change in [*starts, *others])
 
 
 needs_huge_pages = pytest.mark.skipif(
@@ -174,27 +200,9 @@ needs_huge_pages = pytest.mark.skipif(
 
 
 @needs_huge_pages
-@pytest.mark.parametrize("has_arena", [False, True])
-def test_without_an_arena_huge_pages_and_no_spinning_are_tried_as_one(dense, has_arena):
-    code = f"""
-        given = options(threads=2)
-        given.enable_cpu_mem_arena = {has_arena}
-        sessions = [ort.InferenceSession({str(dense)!r}, given) for _ in range(2)]
-        for each in sessions * 2:
-            each.run(None, {{"x": x}})
-        """
-    space = ReplaySpace(Schedule(record(code).recording), Settings())
-    pair = {"env.huge_pages": True, "session.force_spinning_stop": True}
-    assert (pair in space.changes("mean", Settings(), {})) != has_arena
-    only = Settings().changed({"only": ("env.huge_pages",)})
-    assert space.changes("mean", only, {}) == [{"env.huge_pages": True}]
-
-
-@needs_huge_pages
 def test_huge_pages_are_tried_and_take_effect_in_a_replay(mixed):
     change = {"env.huge_pages": True}
-    space = ReplaySpace(Schedule(mixed.recording), Settings())
-    assert change in space.changes("mean", Settings(), {})
+    assert change in space_of(mixed.recording).changes("mean", [])[1]
     result = ortcfg.bench(recording=mixed.folder, profiles=[change], rounds=1, duration=0.01)
     assert result.profiles[0].samples and "skips" not in " ".join(result.notes)
 
@@ -202,22 +210,25 @@ def test_huge_pages_are_tried_and_take_effect_in_a_replay(mixed):
 @pytest.mark.parametrize("costs_without", [(0.15, 0.25), (0.15, 1.5)])
 def test_a_rule_is_written_only_where_a_model_needs_its_own(mixed, costs_without):
     """The two models' costs are simulated, because real ones would make this a timing test."""
-    script, pattern = Schedule(mixed.recording), "session.enable_mem_pattern"
+    schedule, pattern = Schedule(mixed.recording), "session.enable_mem_pattern"
 
     class Simulated:
         def __init__(self):
             self.differences = {}
 
+        def can_vouch_for(self, settings):
+            return True
+
         def sample(self, candidate, round_, seconds_left):
             total = 0
-            for use, model, cost in zip(script.uses, script.models, costs_without, strict=True):
+            for use, model, cost in zip(schedule.uses, schedule.models, costs_without, strict=True):
                 settings, _ = settings_for(candidate.settings, model, use.setup.callers)
                 total += 1 if settings.effective(pattern) else cost
             return Sample(round_, {"mean": total}, [])
 
-    lab = Rounds(Simulated(), lambda: 0, 1000, seed=0)
-    space = ReplaySpace(script, Settings())
-    search = Search(lab, Candidate("stock", Settings()), Goal("mean", {}, 0), space)
+    rounds = Rounds(Simulated(), lambda: 0, 1000, seed=0)
+    space = space_of(mixed.recording)
+    search = Search(rounds, Candidate("stock", Settings()), Goal("mean", {}, 0), space)
     search.run([{pattern: False}])
     rules = search.winner.settings.under("models")
     assert search.improved and search.winner.settings[pattern] is False
@@ -229,11 +240,13 @@ def test_a_rule_is_written_only_where_a_model_needs_its_own(mixed, costs_without
 
 
 def test_a_rule_matches_only_its_own_model(mixed):
-    script = Schedule(mixed.recording)
-    space = ReplaySpace(script, Settings())
+    schedule = Schedule(mixed.recording)
+    space = space_of(mixed.recording)
     for rule in space.refinements({"session.enable_mem_pattern": False}):
         settings = space.with_matches(Settings().changed(rule))
-        matched = [settings_for(settings, Model(m.source), ["__main__"])[1] for m in script.models]
+        matched = [
+            settings_for(settings, Model(m.source), ["__main__"])[1] for m in schedule.models
+        ]
         assert sorted(map(len, matched)) == [0, 1]
     assert rule
 
@@ -243,6 +256,9 @@ def test_a_rule_matches_only_its_own_model(mixed):
     [
         ("bench recording=SEEN model=a.onnx", "no effect with recording="),
         ("tune recording=SEEN workload.rate=2", "no effect with recording="),
+        ("tune recording=SEEN confirm=command", "needs the command"),
+        ("tune model=a.onnx -- python", "no effect with a command"),
+        ("bench model_dir=. -- python", "no effect without recording="),
         ("tune recording=SEEN fix_shapes=true", "cannot go with fix_shapes"),
         ("tune recording=SEEN limits.throughput=2", "limits.mean"),
         ("tune recording=SEEN output=SEEN/recording.json overwrite=true", "part of the recording"),
@@ -315,6 +331,35 @@ def test_bench_of_a_command_that_fails_hangs_or_has_no_session(cli):
 
 def test_a_session_that_names_its_profile_is_replayed_with_it(dense):
     code = f"import ortcfg; ortcfg.Session('dense.onnx', {{{THREADS!r}: 3}}).run(None, {{'x': x}})"
-    script = Schedule(record(code).recording)
-    session = prepare(opening_of(script, script.seats[0], Settings()))()
+    schedule = Schedule(record(code).recording)
+    session = prepare(opening_of(schedule, schedule.sessions[0], Settings()))()
     assert ortcfg.describe(session)["sources"][THREADS] == "recording"
+
+
+@pytest.mark.parametrize("varies", [False, True])
+def test_a_profile_that_changes_what_a_command_prints_is_no_harmless_one(cli, dense, varies):
+    code = f"""
+        threads = ort.InferenceSession("dense.onnx").get_session_options().intra_op_num_threads
+        print("secret", threads, time.time() if {varies} else "")
+        """
+    ran = cli("bench", "+profile=low_cpu", "rounds=1", "output=r.json", "--", *program(code))
+    assert ran.status == (not varies)
+    assert ("'secret 1 ' in place of 'secret 0 '" in ran.out) == (not varies)
+    assert ("standard output varies" in ran.out) == varies
+    assert "secret" not in Path("r.json").read_text()
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_our_own_copies_of_the_inputs_are_not_the_profiles_memory(is_recorded):
+    Path("m.onnx").write_bytes(models.unary("ReduceMax", shape=None))
+
+    def peak(count):
+        sizes = [2**20 + n for n in range(count)]
+        subject = {"model": "m.onnx", "inputs": [{"x": np.ones(size, "f")} for size in sizes]}
+        if is_recorded:
+            code = f"s = session('m.onnx')\nfor n in {sizes}: s.run(None, {{'x': np.ones(n, 'f')}})"
+            subject = {"recording": record(code, "overwrite=true", "max_size=4GiB").folder}
+        result = ortcfg.bench(**subject, profiles=["stock"], rounds=1, duration=0.3)
+        return result.profiles[0].metrics["peak_memory"]
+
+    assert peak(24) < peak(1) + 24  # Each input has 4 MiB.

@@ -10,9 +10,12 @@ from pathlib import Path
 import pytest
 
 import ortcfg
+from ortcfg.measure.gate import faults_of, is_open
 from ortcfg.reports.comparison import metric_table
 from ortcfg.results.comparison import ProfileResult
+from ortcfg.results.measurement import Conditions, MeasuredModel, Measurement
 from ortcfg.results.metrics import METRICS, MODEL_METRICS, Metric, Sample, Workload
+from tests.processes import ROOT
 
 
 def profile(name, rounds=5, difference=0.0, **values):
@@ -24,9 +27,14 @@ def profile(name, rounds=5, difference=0.0, **values):
     return ProfileResult(name, {"session.logid": name}, samples, None, difference)
 
 
+def measurement_of(*profiles):
+    models = [MeasuredModel("m.onnx", "0" * 64)]
+    conditions = Conditions("model", "m.onnx", models, "1.20.0", "a CPU", 1e-4, Workload())
+    return Measurement(conditions._replace(shapes={"n": 1}, assumed_shapes={"n": 1}), [*profiles])
+
+
 def result_of(*profiles):
-    conditions = "m.onnx", "0" * 64, "1.20.0", "a CPU", Workload()._asdict(), {"n": 1}, {"n": 1}
-    return ortcfg.BenchResult(*conditions, 1e-4, False, list(profiles))
+    return ortcfg.BenchResult(measurement_of(*profiles))
 
 
 @pytest.mark.parametrize(
@@ -60,7 +68,9 @@ def test_the_answer_leads(other, expected):
 
 def test_what_did_not_change_is_folded_away():
     result = result_of(profile("a"), profile("b", cpu=10))
-    assert [row[0][0] for row in metric_table(result.profiles).rows] == ["CPU per request"]
+    assert [row[0][0] for row in metric_table(measurement_of(*result.profiles)).rows] == [
+        "CPU per request"
+    ]
     assert "No confirmed change in: p50 latency (100 ms), " in repr(result)
     result.save_report("r.html")
     shown, _, hidden = Path("r.html").read_text("utf-8").partition("<details>")
@@ -76,7 +86,7 @@ def test_a_value_and_its_ratio_agree_and_no_interval_is_absurd():
             rounds = chance.randint(2, 5)
             values = [100 * math.exp(chance.gauss(0, 0.7)) for _ in range(rounds)]
             sides.append(profile(name, rounds, p50=values))
-        table = metric_table(sides)
+        table = metric_table(measurement_of(*sides))
         [(_, (ours, _), (theirs, _))] = [r for r in table.rows + table.folded if "p50" in r[0][0]]
         base, value, ratio, *interval = (
             float(number.replace(",", "")) for number in re.findall(r"\d[\d,.]*", ours + theirs)
@@ -185,3 +195,73 @@ def test_odd_results_have_a_page(profiles):
     result = result_of(*profiles)
     result.save_report("r.html")
     assert result.summary.splitlines()[0][:20] in Path("r.html").read_text("utf-8")
+
+
+NOISY_LOSS = [100, 190, 110, 170, 115]
+
+
+def test_a_large_loss_is_mentioned_even_if_it_is_not_confirmed():
+    result = result_of(profile("a"), profile("b", p50=NOISY_LOSS))
+    assert "It may have 1.3x higher p50 latency, which is not confirmed." in result.summary
+    assert (
+        "may have" not in result_of(profile("a"), profile("b", p50=[90, 120, 100, 110, 95])).summary
+    )
+
+
+@pytest.mark.parametrize(
+    "other, reason",
+    [
+        (profile("b"), None),
+        (profile("b", cpu=200), None),
+        (profile("b", p50=50), None),
+        (profile("b", p50=130), "b has 1.3x higher p50 latency than a"),
+        (profile("b", throughput=70), "lower throughput"),
+        (profile("b", p50=NOISY_LOSS), "b may have 1.3x higher p50 latency"),
+        (profile("b", 2), "no verdict after 2 rounds"),
+    ],
+)
+def test_what_a_gate_lets_pass(other, reason):
+    faults = faults_of(measurement_of(profile("a"), other), ["p50", "throughput"])
+    assert reason in faults[0] if reason else faults == []
+
+
+def test_a_gate_asks_for_more_rounds_only_while_a_large_loss_is_possible():
+    assert is_open(measurement_of(profile("a"), profile("b", p50=[70, 140, 100, 120, 85])), ["p50"])
+    assert not is_open(
+        measurement_of(profile("a"), profile("b", p50=[99, 101, 100, 99, 101])), ["p50"]
+    )
+
+
+def test_a_replay_that_is_untrue_confirms_nothing_and_passes_no_gate():
+    measurement = measurement_of(profile("a"), profile("b", cpu=10))
+    doubted = measurement.with_conditions(doubts=["a call takes 9 ms"], others_share=0.4)
+    result = ortcfg.BenchResult(doubted)
+    assert {comparison.verdict for comparison in result.comparisons} == {"inconclusive"}
+    assert "Nothing is confirmed on this replay: a call takes 9 ms." in result.summary
+    assert "Other processes took 40% of the CPU" in result.summary
+    assert faults_of(doubted, ["p50"]) and not faults_of(doubted, [])
+
+
+@pytest.mark.parametrize(
+    "model, hashes, workload, expected",
+    [
+        ("a + b.onnx", "1", {}, ["a + b.onnx"]),
+        (
+            "a.onnx + (bytes)",
+            "1 + 2",
+            {"description": "Replay of seen", "runtime_share": 0.5},
+            ["a.onnx", "(bytes)"],
+        ),
+        ("python", "", {"command": ["python"], "description": "Whole runs of python"}, []),
+    ],
+)
+def test_each_subject_of_format_1_opens(model, hashes, workload, expected):
+    stored = json.loads((ROOT / "tests/released/0.1.0/result.json").read_text("utf-8"))
+    stored |= {"model": model, "model_sha256": hashes, "workload": stored["workload"] | workload}
+    Path("r.json").write_text(json.dumps(stored))
+    result = ortcfg.BenchResult.load("r.json")
+    data = result.to_dict()
+    assert [each["path"] for each in data["models"]] == expected
+    assert [p["samples"] for p in data["profiles"]] == [p["samples"] for p in stored["profiles"]]
+    assert workload.get("description", "") in repr(result)
+    assert ("spent 50% of its time" in result.summary) == ("runtime_share" in workload)

@@ -4,11 +4,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from ortcfg.measure.tuning.replay_space import ReplaySpace
 
 import ortcfg
-from ortcfg.cli.verbs.tune import _how_to_use
+from ortcfg.cli.verbs.tune import how_to_use
 from ortcfg.measure.subjects.replay.schedule import Schedule
+from ortcfg.measure.subjects.replay.subject import ReplaySubject
+from ortcfg.measure.tuning.space import Space
 from ortcfg.settings.entries import Entry, check_entry
 from ortcfg.settings.values import Settings
 from tests.processes import command, run
@@ -29,7 +30,7 @@ def test_the_files_of_a_command(cli, code):
     ran = cli(*words, "--", sys.executable, "-S", "-c", code, f"--key={SECRET}")
     assert SECRET in ran.out and SECRET not in shared_text("r.json", "r.html")
     stored = ortcfg.BenchResult.load("r.json")
-    assert stored.model == Path(sys.executable).name
+    assert stored.to_dict()["name"] == Path(sys.executable).name
     if code == "pass":
         assert "default was not seen to reach any session." in stored.notes
     else:
@@ -71,11 +72,11 @@ def test_a_rule_does_not_copy_the_programs_options(dense):
         for model in ("dense.onnx", open("dense.onnx", "rb").read()):
             ort.InferenceSession(model, given, providers).run(None, {{"x": x}})
         """
-    script = Schedule(record(code).recording)
-    assert SECRET in str(script.seats[0].setup.own_settings)
+    schedule = Schedule(record(code).recording)
+    assert SECRET in str(schedule.sessions[0].setup.own_settings)
     providers = check_entry(Entry("providers", ["cuda", "cpu"], None)).value
     change = {"providers": providers, "unchecked.vendor.key": "other"}
-    rules = ReplaySpace(script, Settings()).refinements(change)
+    rules = Space(ReplaySubject(schedule), Settings(), Settings()).refinements(change)
     assert "providers" in str(rules) and SECRET not in str(rules)
 
 
@@ -86,9 +87,8 @@ def test_the_command_that_tune_offers_survives_a_shell(dense, name):
         print(s.get_session_options().intra_op_num_threads, sys.argv[1:])
         """
     arguments = ["two\n  lines\n", "back\\slash", "'null'", "$HOME,*", ""]
-    command("record", "output=seen", "--", *program(code), *arguments)
     profile = Path("my conf/profile") / f"{name}.yaml"
     ortcfg.Profile({"session.intra_op_num_threads": 3}).save(profile)
-    _, line = _how_to_use(profile, "seen")
+    _, line = how_to_use(str(profile), [*program(code), *arguments])
     done = run("sh", "-c", f'ortcfg() {{ "{sys.executable}" -m ortcfg "$@"; }}\n{line}')
     assert done.stdout == f"3 {arguments}\n", done.stderr

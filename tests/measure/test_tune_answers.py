@@ -9,7 +9,6 @@ import ortcfg
 from ortcfg.measure.rounds import Rounds
 from ortcfg.model.source import Model
 from ortcfg.profiles.rules import settings_for
-from ortcfg.results.metrics import METRICS
 from tests import models
 from tests.models import FLOAT, X, node, tensor
 from tests.recordings import record
@@ -30,14 +29,15 @@ def _every_change_is_a_gain(monkeypatch):
     """The samples and their outputs are real. Only their figures are set, so nothing is timed."""
     add_to_round = Rounds.add_to_round
 
-    def add_with_set_figures(lab, candidate):
-        add_to_round(lab, candidate)
-        for sample in lab.samples[candidate.name]:
-            sample.metrics.update(dict.fromkeys(METRICS, 1 if "=" in candidate.name else 2))
+    def add_with_set_figures(rounds, candidate):
+        add_to_round(rounds, candidate)
+        for sample in rounds.samples[candidate.name]:
+            sample.metrics.update(dict.fromkeys(sample.metrics, 1 if "=" in candidate.name else 2))
 
+    monkeypatch.setattr("ortcfg.measure.subjects.replay.subject.doubts_about", lambda *_: [])
     monkeypatch.setattr(Rounds, "add_to_round", add_with_set_figures)
     monkeypatch.setattr("ortcfg.measure.tuning.search._SCREENING_ROUNDS", 1)
-    monkeypatch.setattr("ortcfg.measure.tuning.search._CONFIRMING_ROUNDS", 3)
+    monkeypatch.setattr("ortcfg.measure.tuning.confirming.CONFIRMING_ROUNDS", 3)
 
 
 def save(name, nodes, **weights):

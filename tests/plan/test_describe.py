@@ -20,6 +20,7 @@ def test_what_is_in_effect(dense, name, monkeypatch):
     sources = described.pop("sources")
     assert described == {
         "model": str(dense),
+        "replaced_by": None,
         "profile": "fast_start",
         "rules": [],
         "settings": dict(profile) | {THREADS: 3},

@@ -114,7 +114,7 @@ def test_auto_has_one_answer(dense):
     assert json.loads(counts) == [4] * 4
 
 
-@pytest.mark.parametrize("written", ["debug", " [low_cpu, debug] ", "low_cpu,debug.yaml"])
+@pytest.mark.parametrize("written", ["debug", " [low_cpu, debug] ", "low_cpu,debug"])
 def test_the_variable_takes_the_place_of_default_everywhere(dense, cli, monkeypatch, written):
     ortcfg.register_profiles()
     monkeypatch.setenv("ORTCFG_PROFILE", written)

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from ortcfg.recording.contents import read_sample, sample_files
 from ortcfg.recording.environment import plain_environment
+from ortcfg.recording.kept_calls import read_sample, sample_files
 from tests import models
 from tests.processes import command, environ
 from tests.recordings import Recorded, program, record, size_of
@@ -52,7 +52,7 @@ def test_a_well_configured_program_passes_through_with_no_finding(dense):
         input="typed",
     )
     assert (done.status, done.out) == (7, "InvalidArgument typed 1\n")
-    assert done.findings == {} and "Found nothing wrong" in done.err
+    assert done.findings == {} and "record looked for" in done.err
     [model] = done.summary["models"]
     assert (model["model"], model["opened_by"]) == (str(dense), "__main__")
     assert (model["sessions"], model["calls"], model["failed_calls"]) == (1, 4, 1)
@@ -195,9 +195,9 @@ def test_the_samples_are_few_and_cover_the_sizes(dense):
         """
     )
     sizes = [len(feed["x"]) for _, feed in samples_of(done.recording)]
-    assert len(sizes) < 64 and all(
-        any(n / 1.2 <= size <= n for size in sizes) for n in range(1, 2200)
-    )
+    # An input of up to 64 rows is small, and is kept for each shape.
+    assert len([size for size in sizes if size > 64]) < 32
+    assert all(any(n / 1.2 <= size <= n for size in sizes) for n in range(1, 2200))
     assert len(done.recording.processes[0].signatures) < 2100
 
 

@@ -37,8 +37,8 @@ def test_only_the_earlier_recordings_files_go(dense):
     assert [path.read_text() for path in mine] == ["mine"] * 5
     assert not earlier & contents().keys() and not list(SEEN.glob(".next*"))
     assert done.summary["models"][0]["shapes"] == [{"inputs": {"x": [1, 64]}, "calls": 1}]
-    [(setup, _)] = recorded_models(done.recording)
-    assert setup.path == str(dense) and len(list(SEEN.glob("inputs/*"))) == 2
+    [(setup, *_)] = recorded_models(done.recording)
+    assert setup.path == str(dense) and len(list(SEEN.glob("inputs/*"))) == 3
 
 
 def test_a_mistyped_command_leaves_the_earlier_recording(cli, dense):

@@ -112,9 +112,9 @@ def test_a_doubtful_library_must_be_named(cli, dense, monkeypatch, written, path
         assert ran.status == 1 and doubt in ran.err
     assert not Path("ran").exists()
     assert cli("check", "+profile=stock", "recording=seen", "custom_ops_libraries=[x.so]").status
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path("lib").absolute()))
     named = cli("check", "+profile=stock", "recording=seen", f"custom_ops_libraries=[{path}]")
     assert named.status == 0, named.err
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path("lib").absolute()))
     for verb in (["trace"], ["bench", "rounds=1"]):
         ran = cli(*verb, "duration=0.01", "recording=seen", f"custom_ops_libraries=[{path}]")
         assert ran.status == 0, ran.err

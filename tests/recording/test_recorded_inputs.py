@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 
 import ortcfg
-from ortcfg.recording.contents import read_sample, sample_files
+from ortcfg.recording.kept_calls import read_sample, sample_files
 from tests import models
 from tests.recordings import record
 

@@ -13,13 +13,14 @@ import numpy as np
 import pytest
 
 import ortcfg
-from ortcfg.measure.subjects.replay.schedule import Script
+from ortcfg.measure.subjects.replay.feeds import values_of
+from ortcfg.measure.subjects.replay.schedule import Schedule
 from ortcfg.recording import layout
 from ortcfg.recording.checking import recorded_models
-from ortcfg.recording.contents import read_sample
 from ortcfg.recording.reader import read_recording
 from ortcfg.recording.summary import Summary
 from ortcfg.recording.usage import BusyTime
+from ortcfg.reports.recording import terminal_lines
 from tests import models
 from tests.processes import ROOT
 
@@ -39,10 +40,10 @@ def edit_manifest(folder, **changes):
 def use_all_of(folder):
     recording = read_recording(folder)
     summary = Summary.of(recording)
-    json.dumps([summary.to_dict(), summary.table(), summary.answer, summary.profile_lines()])
-    script = Script(recording)
-    script.excerpt(0.05, "seed")
-    return [read_sample(folder, f.file, f.signature) for f in script.feeds if f.file]
+    json.dumps([summary.to_dict(), terminal_lines(summary)])
+    schedule = Schedule(recording)
+    schedule.excerpt(0.05, "seed")
+    return list(values_of(dict(enumerate(schedule.feeds)), recording.folder, seed=0).values())
 
 
 @pytest.mark.parametrize("folder", [STORED, STORED.with_name("recording_of_files")])

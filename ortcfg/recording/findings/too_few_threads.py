@@ -14,7 +14,7 @@ from ortcfg.recording.usage import SessionUse
 from ortcfg.settings.areas.threads import INTRA_THREADS, STOP_SPINNING
 
 _LONG_CALL, _LEAST_SECONDS = 0.015, 0.2
-_LARGEST_LOAD = 1.2  # cores that the process kept busy during those calls
+_SMALLEST_LOAD, _LARGEST_LOAD = 0.6, 1.2  # cores that the process kept busy during those calls
 _PARALLEL_OPERATORS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "MatMulInteger", "MatMulNBits")
 
 
@@ -28,7 +28,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         seconds = sum(k.latencies.total for k in model.kinds if k.latencies.mean >= _LONG_CALL)
         is_alone = model.cpu <= _LARGEST_LOAD * model.seconds
         # Calls that wait for a busy CPU use less of it than their time.
-        is_served = model.cpu >= model.seconds / _LARGEST_LOAD
+        is_served = model.cpu >= _SMALLEST_LOAD * model.seconds
         if (
             seconds >= _LEAST_SECONDS
             and is_alone

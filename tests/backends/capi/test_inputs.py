@@ -11,11 +11,14 @@ import pytest
 from onnx import TensorProto
 
 import ortcfg
-from ortcfg.measure import arrays
+from ortcfg.measure.inputs import arrays
 from ortcfg.measure.inputs.arrays import read_feeds
 from ortcfg.measure.inputs.generate import run_generated
+from ortcfg.model.source import Model
 from tests import models
 from tests.models import FLOAT, X, node, tensor
+
+MODEL = Model.of(models.dense().SerializeToString())
 
 
 def test_generated_inputs_suit_a_text_model():
@@ -132,19 +135,19 @@ ODD_FILES = {
 def test_an_odd_npz_file_is_refused_with_its_cause(cause):
     Path("in.npz").write_bytes(ODD_FILES[cause])
     with pytest.raises(ortcfg.FileError, match=f"in.npz.*{cause}.*numpy.savez"):
-        read_feeds("in.npz")
+        read_feeds("in.npz", MODEL)
 
 
 def test_an_npz_file_that_unpacks_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(arrays, "MAX_NPZ_BYTES", 1000)
     np.savez_compressed("in.npz", x=np.zeros(1000))
     with pytest.raises(ortcfg.FileError, match="limit"):
-        read_feeds("in.npz")
+        read_feeds("in.npz", MODEL)
 
 
 def test_what_macos_adds_to_an_archive_is_skipped():
     Path("in.npz").write_bytes(archive({"x.npy": npy(X), "__MACOSX/._x.npy": b"junk"}))
-    assert list(read_feeds("in.npz")[0]) == ["x"]
+    assert list(read_feeds("in.npz", MODEL)[0]) == ["x"]
 
 
 def damaged(content, chance):
@@ -164,7 +167,7 @@ def test_a_damaged_archive_gives_the_right_array_or_our_error(compression):
     for _ in range(300):
         Path("in.npz").write_bytes(damaged(whole, chance))
         try:
-            [feed] = read_feeds("in.npz")
+            [feed] = read_feeds("in.npz", MODEL)
         except ortcfg.FileError:
             refused += 1
         else:
@@ -177,7 +180,7 @@ def test_a_damaged_array_in_a_sound_archive_raises_only_our_error():
     for _ in range(500):
         Path("in.npz").write_bytes(archive({"x.npy": damaged(npy(X[0, :2]), chance)}))
         try:
-            assert isinstance(read_feeds("in.npz")[0]["x"], np.ndarray)
+            assert isinstance(read_feeds("in.npz", MODEL)[0]["x"], np.ndarray)
         except ortcfg.FileError:
             refused += 1
     assert refused > 250

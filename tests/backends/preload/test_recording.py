@@ -11,7 +11,7 @@ import pytest
 import ortcfg
 from ortcfg.backends.capi.library import runtime
 from ortcfg.recording.checking import recorded_models
-from ortcfg.recording.contents import read_sample, sample_files
+from ortcfg.recording.kept_calls import read_sample, sample_files
 from ortcfg.recording.summary import Summary
 from tests import models
 from tests.c_programs import compile_program, needs_preload, under
@@ -103,7 +103,7 @@ def test_max_size_holds_and_every_call_is_counted(dense):
 def test_a_recording_opens_even_if_record_was_killed(dense):
     done = record('show(open_bytes("dense.onnx", start()));')
     unseal(done)
-    [(setup, model)] = recorded_models(done.recording)
+    [(setup, model, _)] = recorded_models(done.recording)
     assert setup.api == "c" and model.source == dense.read_bytes()
 
 
