@@ -309,7 +309,7 @@ def test_results_survive_an_output_that_cannot_be_written(cli, dense, monkeypatc
 
 def test_an_undecided_search_writes_no_profile(cli, dense, monkeypatch):
     def spend_the_budget(share, name):
-        if name != "stock":
+        if name not in ("preparing", "stock"):
             raise OutOfTime
 
     before_each_sample(monkeypatch, spend_the_budget)

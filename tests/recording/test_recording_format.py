@@ -46,7 +46,9 @@ def use_all_of(folder):
     return list(values_of(dict(enumerate(schedule.feeds)), recording.folder, seed=0).values())
 
 
-@pytest.mark.parametrize("folder", [STORED, STORED.with_name("recording_of_files")])
+@pytest.mark.parametrize(
+    "folder", sorted(ROOT.glob("tests/released/*/recording*")), ids=lambda path: path.parent.name
+)
 def test_a_stored_recording_opens_whole(folder):
     stored = json.loads((folder / "summary.json").read_text("utf-8"))
     found = Summary.of(read_recording(folder)).to_dict()
