@@ -7,6 +7,7 @@ import pytest
 
 from ortcfg.measure.rounds import Rounds
 from ortcfg.measure.subjects.subject import Candidate
+from ortcfg.measure.tuning.confirming import Confirmation
 from ortcfg.measure.tuning.judging import Goal
 from ortcfg.measure.tuning.search import Search
 from ortcfg.measure.workers.processes import OutOfTime
@@ -218,3 +219,36 @@ def test_there_is_no_answer_until_every_start_was_tried():
         search = Machine(budget, effects, 0.01).search(budget=budget, changes=[], starts=starts)
         assert not search.decided or ONE_THREAD.items() <= search.change.items()
     assert search.improved
+
+
+@pytest.mark.parametrize("run_seconds, winner", [(1.5, CHANGES[2]), (2.5, ONE_THREAD)])
+def test_a_command_that_is_as_quick_as_its_replay_ranks_the_finalists(run_seconds, winner):
+    replay = Machine(0, gains(intra_op_num_threads=0.5, dynamic_block_base=0.8), 0.01)
+    effects = gains(intra_op_num_threads=0.8, dynamic_block_base=0.5)
+    command = Machine(1, effects, 0.01, run_seconds)
+
+    def clock():
+        return replay.now + command.now
+
+    goal, runs = Goal("cpu", {}, 1e-4), Rounds(command, clock, 120, seed=0)
+    runs.expect_samples_of(run_seconds)
+    confirmation = Confirmation(runs, STOCK, goal)
+    search = Search(Rounds(replay, clock, 120, seed=0), STOCK, goal, confirmation=confirmation)
+    search.run([ONE_THREAD, CHANGES[2]])
+    assert search.improved and search.change == winner
+
+
+def test_a_gain_that_three_noisy_rounds_hide_is_not_given_up():
+    times = iter([1.3, 0.85, 1.0, *[0.7] * 12])
+    machine = Machine(0, noise=0)
+    sample = machine.sample
+
+    def noisy_sample(candidate, *rest):
+        factor = next(times) if candidate.settings else 1
+        machine.effects = lambda *_: factor
+        return sample(candidate, *rest)
+
+    machine.sample = noisy_sample
+    confirmation = Confirmation(machine.rounds(), STOCK, Goal("cpu", {}, 1e-4))
+    winner = Candidate("winner", Settings().changed(ONE_THREAD))
+    assert confirmation.rule_on(winner, may_give_up=True) == "confirmed"

@@ -15,6 +15,7 @@ import pytest
 
 import ortcfg
 from ortcfg.measure.rounds import Rounds
+from ortcfg.measure.tuning.search import Search
 from tests.c_programs import compile_program, needs_preload
 from tests.processes import command, environ
 from tests.recordings import program
@@ -46,6 +47,7 @@ def _every_change_is_a_gain(monkeypatch, dense, tmp_path_factory):
     monkeypatch.setattr(Rounds, "add_to_round", add_with_set_figures)
     monkeypatch.setattr("ortcfg.measure.subjects.replay.subject.doubts_about", lambda *_: [])
     monkeypatch.setattr("ortcfg.measure.tuning.search._SCREENING_ROUNDS", 1)
+    monkeypatch.setattr(Search, "_is_the_command_about_as_quick", False)
     monkeypatch.setattr("ortcfg.measure.tuning.confirming.CONFIRMING_ROUNDS", 3)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path_factory.mktemp("private")))
     yield
@@ -72,6 +74,14 @@ def test_the_winner_is_confirmed_on_the_real_command(cli, objective, label):
     pasted = shlex.split(ran.out.splitlines()[-1])
     assert pasted[:4] == ["ortcfg", "run", "+profile=./app.yaml", "--"]
     assert command(*pasted[1:], stdin=subprocess.DEVNULL).stdout == "same\n" and runs()[-1] == "3"
+
+
+def test_the_finalists_play_off_on_a_quick_command(cli, monkeypatch):
+    monkeypatch.setattr(Search, "_is_the_command_about_as_quick", True)
+    ran = tune(cli, WORK, "objective=cpu")
+    assert f"on the real command: {THREADS}=3 has 2x lower CPU time" in ran.out
+    # Each finalist runs once to fill the caches, and twice in the play-off.
+    assert runs().count("1") == 3 and runs().count("3") == 3 + 3
 
 
 @pytest.mark.parametrize("word", ["confirm=replay", "objective=retained_memory", "budget=60"])

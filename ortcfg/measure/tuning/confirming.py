@@ -1,6 +1,7 @@
 """Confirming a winner on samples that had no part in choosing it. Only these decide."""
 
 import math
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Literal
 
@@ -19,6 +20,7 @@ Ruling = Literal["confirmed", "refused", "refuted", "open"]
 CONFIRMING_ROUNDS = 15
 # Time is kept for this many. With fewer, even a large gain is often missed.
 RESERVED_ROUNDS = 6
+_PLAY_OFF_ROUNDS = 2
 # A confirmation that the budget cut short is open while it points to a gain this large.
 _WORTH_MORE_TIME = math.log(1.1)
 NOTICEABLE = math.log(SMALLEST_EFFECT)
@@ -40,6 +42,21 @@ class Confirmation:
         """About how long a confirmation of this many rounds takes."""
         return 2 * rounds * self.rounds.sample_seconds
 
+    def seconds_for_play_off(self, finalists: int) -> float:
+        """A command runs once more for each finalist, to fill the caches."""
+        return finalists * (_PLAY_OFF_ROUNDS + 1) * self.rounds.sample_seconds
+
+    def play_off(self, finalists: Sequence[Candidate]) -> list[Candidate]:
+        """The finalists, best first in this subject. No ruling uses these samples."""
+        after = self.rounds.count
+        self.rounds.run_rounds(finalists, _PLAY_OFF_ROUNDS)
+
+        def rank(candidate: Candidate) -> tuple[bool, float]:
+            pairing = Pairing(self.rounds, self.goal, candidate, finalists[0], after)
+            return not is_usable(self.rounds, self.goal, candidate), -pairing.gain()
+
+        return sorted(finalists, key=rank)
+
     def measurement(self) -> Measurement | None:
         """Of the baseline and the last winner, if there was one."""
         if self._winner is None:
@@ -60,7 +77,9 @@ class Confirmation:
         if len(pairing.gains(self.goal.metric)) < FEWEST_PAIRS:
             return "open"
         # Giving up early cannot make a false win, whereas accepting early would.
-        is_hopeful = pairing.gain() > NOTICEABLE or pairing.free_gains()
+        is_hopeful = (
+            pairing.gain() > NOTICEABLE or pairing.free_gains() or self._needs_more_time(pairing)
+        )
         if may_give_up and not is_hopeful and not self.goal.broken_limits(pairing.theirs):
             return "refuted"
 
@@ -116,6 +135,7 @@ class CommandConfirmation(Confirmation):
         super().__init__(rounds, baseline, goal)
         self._subject, self._run_seconds = subject, run_seconds
         self._deadline = rounds.deadline
+        rounds.expect_samples_of(run_seconds)
         if not subject.times_calls:
             rounds.deadline -= 1.2 * run_seconds  # for the last run of the baseline
 
@@ -124,7 +144,6 @@ class CommandConfirmation(Confirmation):
 
     def rule_on(self, winner: Candidate, may_give_up: bool) -> Ruling:
         """Raises a MeasurementError if the command has stopped doing what was recorded."""
-        self.rounds.expect_samples_of(self._run_seconds)
         ruling = super().rule_on(winner, may_give_up)
         if failure := self.rounds.failures.get(self.baseline.name):
             raise MeasurementError(failure)

@@ -29,6 +29,7 @@ from ortcfg.settings.values import Settings
 _SCREENING_SHARE, _COMBINING_SHARE = 0.5, 0.72
 _SCREENING_BEFORE_VARIANTS = 0.25
 _MOST_FOR_CONFIRMING = 0.6
+_LEAST_BEFORE_A_PLAY_OFF = 0.25
 _SCREENING_ROUNDS, _COMBINING_ROUNDS = 5, 5
 _FINALISTS = 3
 _LONGEST_SPELT_OUT = 4
@@ -119,9 +120,9 @@ class Search:
         """Have `change` ruled on. If it is refused for a fault, the next best gets its turn."""
         while True:
             # What a change does to each kind of call may show only in the search's own subject.
-            is_elsewhere = self.confirmation.rounds is not self.rounds
             is_unseen = not self._against_baseline(self.change).gains(self.goal.metric)
-            if is_elsewhere and is_unseen and self.goal.metric not in LATENCY_METRICS:
+            is_for_latency = self.goal.metric in LATENCY_METRICS
+            if self._is_confirmed_elsewhere and is_unseen and not is_for_latency:
                 self.rounds.run_rounds([self.baseline, self.winner], 1)
             ruling = self.confirmation.rule_on(self.winner, may_give_up=bool(self.untried))
             self.improved = ruling == "confirmed"
@@ -139,6 +140,15 @@ class Search:
         screening = (1 + self._change_count + _FINALISTS + 1) * self.rounds.sample_seconds
         confirming = self.confirmation.seconds_for(CONFIRMING_ROUNDS)
         return max(screening / _SCREENING_SHARE, confirming / (1 - _SCREENING_SHARE))
+
+    @property
+    def _is_confirmed_elsewhere(self) -> bool:
+        return self.confirmation.rounds is not self.rounds
+
+    @property
+    def _is_the_command_about_as_quick(self) -> bool:
+        run_seconds = self.confirmation.rounds.sample_seconds
+        return self._is_confirmed_elsewhere and run_seconds <= 2 * self.rounds.sample_seconds
 
     def _comparable(self, changes: Sequence[Change]) -> list[Change]:
         """The changes, each for only those models whose outputs would show what it does."""
@@ -172,20 +182,32 @@ class Search:
 
         def end_of(share: float, part_of_the_rest: float = 1) -> float:
             reserved = self.confirmation.seconds_for(RESERVED_ROUNDS)
-            if self.confirmation.rounds is not self.rounds:
+            if self._is_confirmed_elsewhere:
                 reserved = min(reserved, _MOST_FOR_CONFIRMING * seconds)
             return start + min(seconds * share, (seconds - reserved) * part_of_the_rest)
 
         until = end_of(_SCREENING_BEFORE_VARIANTS, 0.4) if variants else end_of(_SCREENING_SHARE)
+        play_off_seconds = self.confirmation.seconds_for_play_off(_FINALISTS)
+        play_off_start = end_of(_COMBINING_SHARE) - play_off_seconds
+        has_room = not variants and play_off_start >= start + _LEAST_BEFORE_A_PLAY_OFF * seconds
+        has_play_off = has_room and self._is_the_command_about_as_quick
+        if has_play_off:
+            until = min(until, play_off_start)
         sampled = self._sample_untried(until, must_find_one=not variants)
-        finalists = self._runners_up = self._narrow_down(sampled, until)
+        finalists = self._narrow_down(sampled, until)
+        if has_play_off and len(finalists) > 1:
+            finalists = self._ranked_by_the_command(finalists)
+        self._runners_up = finalists
+
         parts, until = finalists[:1], end_of(_COMBINING_SHARE)
         self.change = _joined(parts)
         for alternatives in variants:
             self._try_variants(alternatives, until)
         if not variants or self.change == _joined(parts):
             for addition in finalists[1:]:
-                parts = self._with_addition(parts, addition, until)
+                combined = self._with_addition(parts, addition, until)
+                if finalists[0] in combined or not has_play_off:
+                    parts = combined
             self.change = _joined(parts)
         for change in sampled:
             self._try_free_gain(change, until)
@@ -220,6 +242,12 @@ class Search:
                 break
             self.rounds.run_round([self.baseline, *map(self._candidate, changes)])
         return self._ahead_of_baseline(changes)[:_FINALISTS]
+
+    def _ranked_by_the_command(self, finalists: list[Change]) -> list[Change]:
+        """A replay lacks the program's own work, and so may put them in the wrong order."""
+        by_name = {self._candidate(change).name: change for change in finalists}
+        ranked = self.confirmation.play_off([self.tried[name] for name in by_name])
+        return [by_name[candidate.name] for candidate in ranked]
 
     def _ranked(self, changes: list[Change]) -> list[Change]:
         """The usable changes: those with the fewest faults first, and then by their gain."""
