@@ -48,7 +48,6 @@ def in_blocks(source: str, target: Path) -> None:
 def by_hand(scratch: Path, tuned: str, source: str, make: Callable[[str, Path], None]) -> str:
     """The tuned profile, with a variant that the quantizer has made straight from the source."""
     target = scratch / f"{Path(source).stem}-{make.__name__}.onnx"
-    logging.disable(logging.WARNING)
     make(source, target)
     made, original = onnx.load(target), onnx.load(source, load_external_data=False)
     del made.graph.output[:]
@@ -173,5 +172,6 @@ def decoder(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)  # The quantizer turns every library's log on.
     print("This CPU has VNNI." if HAS_VNNI else "This CPU has no VNNI.")
     run_chosen(fastembed, transformers_js, ocr, decoder)

@@ -64,7 +64,7 @@ def test_what_is_shipped(wheel):
         "ortcfg/py.typed",
         "ortcfg/backends/preload/libortcfg-x86_64.so",
         "ortcfg/conf/profile/latency.yaml",
-        "ortcfg/measure/report.html",
+        "ortcfg/reports/pages/report.html",
     } <= set(names)
     with tarfile.open(next(wheel.parent.glob("*.tar.gz"))) as sdist:
         assert not [name for name in sdist.getnames() if name.endswith(".so")]
