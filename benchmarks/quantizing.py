@@ -139,6 +139,8 @@ def ocr(scratch: Path) -> None:
                 return next(self.feeds, None)
 
         quantization.quant_pre_process(source, target, skip_symbolic_shape=True)
+        # The detector's own opset has no scale for each channel.
+        onnx.save(onnx.version_converter.convert_version(onnx.load(target), 13), target)
         unsigned = quantization.QuantType.QUInt8
         quantization.quantize_static(
             target,

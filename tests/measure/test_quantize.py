@@ -103,6 +103,25 @@ def test_a_model_that_gets_no_variant_gets_a_note(model, inputs, note):
     assert result.decided and not result.improved and note in result.summary
 
 
+@pytest.mark.parametrize("rows, bytes_per_value", [(2**15, 1), (2**12, 4)])
+def test_only_a_large_table_of_embeddings_is_quantized_with_the_blocks(rows, bytes_per_value):
+    table, weights = RANDOM.random((rows, 512), np.float32), RANDOM.random((512, 16), np.float32)
+    nodes = [node("Gather", ["table", "x"], ["rows"]), node("MatMul", ["rows", "w"], ["y"])]
+    ports = [tensor("x", onnx.TensorProto.INT64, [3])], [tensor("y", FLOAT, [3, 16])]
+    models.save(models.model(nodes, *ports, {"table": table, "w": weights}), Path("m.onnx"))
+    code = """
+        from pathlib import Path
+        from ortcfg.measure.quantizing.recipes import RECIPES, Job
+        RECIPES["blocks"].make(Job(Path("m.onnx"), Path("variant.onnx"), [], False))
+        """
+    done = run(*script(code))
+    assert done.returncode == 0, done.stderr
+    assert round(Path("variant.onnx").stat().st_size / table.size) == bytes_per_value
+    x = np.array([0, 7, rows - 1])
+    [y] = ortcfg.Session("variant.onnx").run(None, {"x": x})
+    np.testing.assert_allclose(y, table[x] @ weights, rtol=0.01)
+
+
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind, whose CPU has no VNNI")
 def test_the_profile_stays_right_without_vnni_and_a_variant_is_not_quantized_again():
     models.save(models.dense(width=512), Path("m.onnx"))

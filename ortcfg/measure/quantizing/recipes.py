@@ -1,5 +1,6 @@
 """The ways to make a variant. Only a worker imports this, since it needs the quantize extra."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +15,9 @@ from ortcfg.model.source import Model
 
 _FIRST_WITH_CHANNELS = 13  # the opset in which a weight can have a scale for each channel
 _BLOCK_SIZE, _EIGHT_BIT_INPUTS = 128, 4
+_LARGE_TABLE = (
+    2**24
+)  # values; a smaller table saves too little memory for the accuracy that it costs
 
 Feeds = Sequence[Mapping[str, Any]]
 
@@ -122,6 +126,23 @@ def _matmul_in_blocks(job: Job) -> None:
     quantizer = nbits.MatMulNBitsQuantizer(onnx.load(job.source), bits=8, algo_config=settings)
     quantizer.process()
     onnx.save(quantizer.model.model, job.target)
+    _quantize_large_tables(job.target, quantizer.model.model.graph)
+
+
+def _quantize_large_tables(path: Path, graph: onnx.GraphProto) -> None:
+    """Once the products are in 8 bits, the embeddings are most of a language model's memory."""
+    large = {weight.name for weight in graph.initializer if math.prod(weight.dims) >= _LARGE_TABLE}
+    lookups = [
+        node.name for node in graph.node if node.op_type == "Gather" and node.input[0] in large
+    ]
+    if lookups:
+        quantization.quantize_dynamic(
+            path,
+            path,
+            op_types_to_quantize=["Gather"],
+            nodes_to_quantize=lookups,
+            extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
+        )
 
 
 _PRODUCTS = ("MatMul", "FusedMatMul", "Gemm", "FusedGemm")
