@@ -3,6 +3,7 @@
 import json
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -48,12 +49,14 @@ def test_real_options_and_providers_draw_no_warning(cli):
     assert cli("check", providers, "depth=files", "strict=true").status == 0
 
 
-def test_a_built_in_provider_need_not_be_in_our_table(dense, monkeypatch):
+def test_a_built_in_provider_need_not_be_in_our_table(dense):
     assert (
         built_in_name(provider("vsinpu"), ["VSINPUExecutionProvider"]) == "VSINPUExecutionProvider"
     )
-    monkeypatch.delitem(KNOWN_PROVIDERS, "azure")
-    session = ortcfg.InferenceSession(dense, profile={"providers": ["AzureExecutionProvider"]})
+    # Unlike monkeypatch, this puts the table back in its order, which the generated schema shows.
+    with mock.patch.dict(KNOWN_PROVIDERS):
+        del KNOWN_PROVIDERS["azure"]
+        session = ortcfg.InferenceSession(dense, profile={"providers": ["AzureExecutionProvider"]})
     assert session.get_providers()[0] == "AzureExecutionProvider"
 
 
