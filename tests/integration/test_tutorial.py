@@ -15,7 +15,7 @@ from tests import manual
 from tests.processes import ROOT, run
 from tests.upgrades import RELEASES, upgraded, upgraded_copy
 
-PRINTED = {"trace": "Conv", "bench": "uploads", "check": "magika"}
+PRINTED = {"trace": "Conv", "bench": "uploads", "check": "gives the same answers"}
 
 
 def distinct_tutorials():
