@@ -15,9 +15,8 @@ from ortcfg.model.source import Model
 
 _FIRST_WITH_CHANNELS = 13  # the opset in which a weight can have a scale for each channel
 _BLOCK_SIZE, _EIGHT_BIT_INPUTS = 128, 4
-_LARGE_TABLE = (
-    2**24
-)  # values; a smaller table saves too little memory for the accuracy that it costs
+# A table with fewer values would save too little memory for the accuracy that it costs.
+_LARGE_TABLE = 2**24
 
 Feeds = Sequence[Mapping[str, Any]]
 
